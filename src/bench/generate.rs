@@ -1,0 +1,492 @@
+//! Test data: users and their orders, at any size, in constant memory.
+//!
+//! Nothing is remembered from row to row. A user is a number, and its key is a function of that number that
+//! rises with it, so counting up gives key order and a keyed permutation gives a shuffle. An order is a
+//! random point on a line that is shared out among the users from left to right, so sorting a few
+//! neighbouring points at a time puts the orders in key order and still gives each user a random number of
+//! them. All arithmetic is on integers: the bytes are the same on every machine.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::thread;
+
+/// What to generate. The same options always give the same bytes.
+#[derive(clap::Args, Clone, Debug)]
+pub struct Shape {
+    /// Number of users, such as 500k or 8M
+    #[arg(long, value_name = "COUNT", default_value = "1M", value_parser = parse_count)]
+    pub users: u64,
+
+    /// Number of orders, each for a user picked at random
+    #[arg(long, value_name = "COUNT", default_value = "5M", value_parser = parse_count)]
+    pub orders: u64,
+
+    /// What the keys look like
+    #[arg(long, value_name = "KIND", value_enum, default_value_t = Keys::Int)]
+    pub keys: Keys,
+
+    /// Share of the orders that belong to one user, such as 30%
+    #[arg(long, value_name = "P%", default_value = "0%", value_parser = parse_percent)]
+    pub hot: f64,
+
+    /// Share of the orders whose user doesn't exist, such as 1%
+    #[arg(long, value_name = "P%", default_value = "0%", value_parser = parse_percent)]
+    pub orphans: f64,
+
+    /// Put commas, quotes and line ends in some cells, which are then quoted
+    #[arg(long)]
+    pub quoted: bool,
+
+    /// Write both files in key order instead of shuffled
+    #[arg(long)]
+    pub sorted: bool,
+
+    /// Another number gives other rows of the same shape
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+
+    /// Write the two space-separated files that this preset joins, instead of CSV
+    #[arg(long, value_name = "NAME", value_parser = ["customer-orders", "product-location"])]
+    #[arg(conflicts_with = "quoted")]
+    pub preset: Option<String>,
+}
+
+/// The kinds of key.
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keys {
+    /// Integers from 1 up
+    Int,
+    /// UUIDs
+    Uuid,
+    /// URLs with a long common prefix
+    Prefix,
+}
+
+/// Writes the two files into `dir`, and returns them in the order that `spilljoin join` takes them.
+///
+/// Options that contradict each other give [`io::ErrorKind::InvalidInput`].
+pub fn generate(dir: &Path, shape: &Shape) -> io::Result<[PathBuf; 2]> {
+    let tables = Tables::new(shape)?;
+    let [users, orders] = tables.layout.file_names().map(|name| dir.join(name));
+    fs::create_dir_all(dir)?;
+    thread::scope(|scope| {
+        let users = scope.spawn(|| tables.write_users(&users));
+        let orders = tables.write_orders(&orders);
+        users.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(orders)
+    })?;
+    Ok(if tables.layout == Layout::ProductLocation { [orders, users] } else { [users, orders] })
+}
+
+/// Rows of one file. More than any disk holds, and small enough that no arithmetic here overflows.
+const MAX_COUNT: u64 = 1 << 48;
+/// Points on the line that orders are drawn from; far more than users, so that all get an equal stretch.
+const LINE: u64 = 1 << 62;
+/// Rows built in memory between writes: a few hundred kilobytes, which stay in the cache.
+const BATCH_ROWS: u64 = 4096;
+
+const URL_PREFIX: &str = "https://accounts.example.com/api/v2/customers/profile/";
+const FIRST_NAMES: &str = "Ada Amara Bo Carlos Chen Dmitri Elena Fatima Giovanni Hannah Ingrid José Kwame \
+    Leila Mateo Noor Olivia Priya Rafael Siobhan Tomasz Valentina Wei Yuki Zoë";
+const LAST_NAMES: &str = "Abdullah Andersson Bianchi Costa Dubois Fernandez Gupta Hoffmann Ivanova Johnson \
+    Kim Kowalski Li Müller Nakamura Nguyen Okafor Papadopoulos Rodriguez Smith Thompson Williams";
+const STREETS: &str = "Acacia Bridge Castle Chestnut Church Elm Garden Harbour High Kingfisher Lake Market \
+    Meadow Mill Oak Orchard Park Queen River Station Victoria Willow";
+const STREET_KINDS: &str = "Street Road Avenue Lane Way Boulevard Square Drive";
+const CITIES: &str = "Accra Amsterdam Auckland Bangalore Berlin Bogotá Cairo Chicago Copenhagen Dublin \
+    Edinburgh Istanbul Jakarta Lima Lisbon Melbourne Montreal Nairobi Osaka Oslo Singapore Stockholm";
+const CATEGORIES: &str = "appliances automotive beauty books clothing computers electronics furniture games \
+    garden groceries jewellery kitchen music pharmacy sports stationery toys";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layout {
+    Csv,
+    CustomerOrders,
+    ProductLocation,
+}
+
+impl Layout {
+    /// The users' file, then the orders'.
+    fn file_names(self) -> [&'static str; 2] {
+        match self {
+            Self::Csv => ["users.csv", "orders.csv"],
+            Self::CustomerOrders => ["customers.txt", "orders.txt"],
+            Self::ProductLocation => ["users.txt", "transactions.txt"],
+        }
+    }
+}
+
+struct Tables<'a> {
+    shape: &'a Shape,
+    layout: Layout,
+    /// What stands between cells, and between the words of a cell.
+    separator: &'static str,
+    space: &'static str,
+    /// The stretches of the line that belong to the hot user and to users who don't exist.
+    hot: u64,
+    orphans: u64,
+    /// Users who don't exist are numbered from `shape.users` up to this.
+    numbers: u64,
+}
+
+impl<'a> Tables<'a> {
+    fn new(shape: &'a Shape) -> io::Result<Self> {
+        let refuse = |why| Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+        let layout = match shape.preset.as_deref() {
+            None => Layout::Csv,
+            Some("customer-orders") => Layout::CustomerOrders,
+            Some("product-location") => Layout::ProductLocation,
+            Some(_) => return refuse("the presets are customer-orders and product-location"),
+        };
+        if layout == Layout::CustomerOrders && shape.keys != Keys::Int {
+            return refuse("the keys of customer-orders are numbers; leave out --keys");
+        }
+        if shape.hot + shape.orphans > 100.0 {
+            return refuse("--hot and --orphans add up to more than 100%; lower one of them");
+        }
+        let stretch = |percent: f64| (percent / 100.0 * LINE as f64) as u64;
+        let orphans = if shape.users == 0 { LINE } else { stretch(shape.orphans) };
+        let hot = stretch(shape.hot).min(LINE - orphans);
+        let (separator, space) = if layout == Layout::Csv { (",", " ") } else { (" ", "_") };
+        Ok(Self { shape, layout, separator, space, hot, orphans, numbers: shape.users + shape.users / 8 + 1 })
+    }
+
+    fn write_users(&self, path: &Path) -> io::Result<()> {
+        let [first_names, last_names, streets, street_kinds, cities] =
+            [FIRST_NAMES, LAST_NAMES, STREETS, STREET_KINDS, CITIES].map(words);
+        let Self { shape, separator, space, .. } = *self;
+        let mut random = Random::new(shape.seed, 1);
+        let shuffle = Shuffle::new(shape.users, &mut random);
+        self.write(path, "user_id,name,address\n", shape.users, |text, rows| {
+            for row in rows {
+                self.key(text, if shape.sorted { row } else { shuffle.at(row) });
+                let city = random.pick(&cities);
+                if self.layout == Layout::ProductLocation {
+                    text.put([separator, city, "\n"]);
+                    continue;
+                }
+                let (first, last) = (random.pick(&first_names), random.pick(&last_names));
+                if shape.quoted && random.below(10) == 0 {
+                    text.put([",\"", first, " \"\"", random.pick(&first_names), "\"\" ", last, "\","]);
+                } else {
+                    text.put([separator, first, space, last, separator]);
+                }
+                let (quote, before_city) = match shape.quoted.then(|| random.below(4)) {
+                    Some(0) => ("\"", "\n"),
+                    Some(1) => ("\"", ", "),
+                    _ => ("", space),
+                };
+                text.put([quote]).number(1 + random.below(9999), 1);
+                text.put([space, random.pick(&streets), space, random.pick(&street_kinds)]);
+                text.put([before_city, city, quote, "\n"]);
+            }
+        })
+    }
+
+    fn write_orders(&self, path: &Path) -> io::Result<()> {
+        let categories = words(CATEGORIES);
+        let Self { shape, separator, .. } = *self;
+        let mut random = Random::new(shape.seed, 2);
+        let mut points = Vec::new();
+        self.write(path, "user_id,order_id,category,price\n", shape.orders, |text, rows| {
+            let [start, end] = if shape.sorted {
+                [rows.start, rows.end].map(|row| rescale(row, shape.orders, LINE))
+            } else {
+                [0, LINE]
+            };
+            points.clear();
+            points.extend(rows.clone().map(|_| start + random.below(end - start)));
+            if shape.sorted {
+                points.sort_unstable();
+            }
+            for (row, &point) in rows.zip(&points) {
+                if self.layout == Layout::ProductLocation {
+                    text.put(["t"]).number(row + 1, 1).put([" p"]).number(random.below(100_000), 1);
+                    self.key(text.put([" "]), self.user_at(point));
+                    text.put([" "]).number(1 + random.below(12), 1);
+                } else {
+                    self.key(text, self.user_at(point));
+                    text.put([separator]).number(row + 1, 1).put([separator]);
+                    let category = random.pick(&categories);
+                    match shape.quoted.then(|| random.below(20)) {
+                        Some(0) => text.put(["\"", category, "\ngift\""]),
+                        Some(1) => text.put(["\"", category, " 12\"\"\""]),
+                        Some(2 | 3) => text.put(["\"", category, ", used\""]),
+                        _ => text.put([category]),
+                    };
+                }
+                text.put([separator]).number(random.below(1000), 1);
+                text.put(["."]).number(random.below(100), 2).put(["\n"]);
+            }
+        })
+    }
+
+    /// Writes a file of `count` rows, which `fill` builds a batch at a time.
+    fn write(
+        &self,
+        path: &Path,
+        header: &str,
+        count: u64,
+        mut fill: impl FnMut(&mut Text, std::ops::Range<u64>),
+    ) -> io::Result<()> {
+        let mut file = File::create(path)?;
+        if self.layout == Layout::Csv {
+            file.write_all(header.as_bytes())?;
+        }
+        let mut text = Text(Vec::new());
+        for start in (0..count).step_by(BATCH_ROWS as usize) {
+            text.0.clear();
+            fill(&mut text, start..count.min(start + BATCH_ROWS));
+            file.write_all(&text.0)?;
+        }
+        Ok(())
+    }
+
+    /// Whose order a point is. From the left: half the users, the hot one, the other half, the orphans.
+    fn user_at(&self, point: u64) -> u64 {
+        let users = self.shape.users;
+        let ordinary = LINE - self.orphans - self.hot;
+        match point.checked_sub(LINE - self.orphans) {
+            Some(past) => users + rescale(past, self.orphans, self.numbers - users),
+            None if point < ordinary / 2 => rescale(point, ordinary, users),
+            None if point < ordinary / 2 + self.hot => users / 2,
+            None => rescale(point - self.hot, ordinary, users).max(users / 2),
+        }
+    }
+
+    /// A user's key. A greater number gives a greater key, in natural order.
+    fn key(&self, text: &mut Text, user: u64) {
+        let digits = self.numbers.ilog10() as usize + 1;
+        match self.shape.keys {
+            // That preset compares keys as text, so they are padded to stay in order.
+            Keys::Int if self.layout == Layout::ProductLocation => text.put(["u"]).number(user + 1, digits),
+            Keys::Int => text.number(user + 1, 1),
+            Keys::Prefix => text.put([URL_PREFIX]).number(user + 1, digits),
+            Keys::Uuid => {
+                let step = (1 << 60) / self.numbers;
+                let (high, low) = (user * step + below(mix(user), step), mix(!user) >> 2 | 1 << 63);
+                text.hex(high >> 28, 8).put(["-"]).hex(high >> 12, 4).put(["-4"]).hex(high, 3);
+                text.put(["-"]).hex(low >> 48, 4).put(["-"]).hex(low, 12)
+            }
+        };
+    }
+}
+
+/// Rows being built. `write!` would be several times slower.
+struct Text(Vec<u8>);
+
+impl Text {
+    fn put<const N: usize>(&mut self, pieces: [&str; N]) -> &mut Self {
+        for piece in pieces {
+            self.0.extend_from_slice(piece.as_bytes());
+        }
+        self
+    }
+
+    fn number(&mut self, value: u64, min_digits: usize) -> &mut Self {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(value);
+        self.0.extend((digits.len()..min_digits).map(|_| b'0'));
+        self.put([digits])
+    }
+
+    /// The last `digits` hexadecimal digits of `value`.
+    fn hex(&mut self, value: u64, digits: usize) -> &mut Self {
+        self.0.extend((0..digits).rev().map(|at| b"0123456789abcdef"[(value >> (4 * at)) as usize & 15]));
+        self
+    }
+}
+
+/// A stream of random numbers: a counter, mixed.
+struct Random(u64);
+
+impl Random {
+    fn new(seed: u64, stream: u64) -> Self {
+        Self(mix(mix(seed) ^ stream))
+    }
+
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(1);
+        mix(self.0)
+    }
+
+    fn below(&mut self, bound: u64) -> u64 {
+        below(self.next(), bound)
+    }
+
+    fn pick(&mut self, words: &[&'static str]) -> &'static str {
+        words[self.below(words.len() as u64) as usize]
+    }
+}
+
+/// A permutation of `0..count`: a Feistel network on the next power of four, applied until it lands inside.
+struct Shuffle {
+    count: u64,
+    half_bits: u32,
+    round_keys: [u64; 4],
+}
+
+impl Shuffle {
+    fn new(count: u64, random: &mut Random) -> Self {
+        let half_bits = count.next_power_of_two().ilog2().div_ceil(2);
+        Self { count, half_bits, round_keys: std::array::from_fn(|_| random.next()) }
+    }
+
+    fn at(&self, mut index: u64) -> u64 {
+        let mask = (1 << self.half_bits) - 1;
+        loop {
+            for key in self.round_keys {
+                let (high, low) = (index >> self.half_bits, index & mask);
+                index = low << self.half_bits | (high ^ mix(low ^ key)) & mask;
+            }
+            if index < self.count {
+                return index;
+            }
+        }
+    }
+}
+
+fn mix(value: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&value.to_le_bytes())
+}
+
+/// Maps random bits evenly onto `0..bound`.
+fn below(bits: u64, bound: u64) -> u64 {
+    ((u128::from(bits) * u128::from(bound)) >> 64) as u64
+}
+
+/// `value * to / from`, without overflow.
+fn rescale(value: u64, from: u64, to: u64) -> u64 {
+    (u128::from(value) * u128::from(to) / u128::from(from)) as u64
+}
+
+fn words(list: &'static str) -> Vec<&'static str> {
+    list.split(' ').collect()
+}
+
+fn parse_count(text: &str) -> Result<u64, String> {
+    let units = [(['k', 'K'], 1e3), (['m', 'M'], 1e6), (['g', 'G'], 1e9), (['b', 'B'], 1e9)];
+    let (number, unit) = units
+        .into_iter()
+        .find_map(|(letters, unit)| Some((text.strip_suffix(letters)?, unit)))
+        .unwrap_or((text, 1.0));
+    match number.parse::<f64>().map(|number| number * unit) {
+        Ok(count) if count > MAX_COUNT as f64 => Err(format!("at most {MAX_COUNT} rows can be generated")),
+        Ok(count) if count >= 0.0 && (unit > 1.0 || count.fract() == 0.0) => Ok(count.round() as u64),
+        _ => Err("expected a count such as 1000, 500k or 1.5M".to_owned()),
+    }
+}
+
+fn parse_percent(text: &str) -> Result<f64, String> {
+    // A bare 0.3 might mean 30% or 0.3%, so only zero may leave out the sign.
+    match text.strip_suffix('%').or((text == "0").then_some(text)).map(str::parse) {
+        Some(Ok(percent)) if (0.0..=100.0).contains(&percent) => Ok(percent),
+        _ => Err("expected a share from 0% to 100%, such as 30%".to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    fn files(options: &str) -> io::Result<[String; 2]> {
+        let command = Shape::augment_args(Command::new("gen").no_binary_name(true));
+        let shape = Shape::from_arg_matches(&command.get_matches_from(options.split(' '))).unwrap();
+        let dir = tempfile::tempdir()?;
+        Ok(generate(&dir.path().join("new"), &shape)?.map(|path| fs::read_to_string(path).unwrap()))
+    }
+
+    /// The keys of both files, read strictly.
+    fn keys(options: &str) -> [Vec<String>; 2] {
+        files(options).unwrap().map(|text| {
+            csv::Reader::from_reader(text.as_bytes())
+                .records()
+                .map(|row| row.unwrap()[0].to_owned())
+                .collect()
+        })
+    }
+
+    fn in_natural_order(keys: &[String]) -> bool {
+        keys.is_sorted_by_key(|key| (key.parse::<i64>().ok(), key))
+    }
+
+    #[test]
+    fn the_seed_decides_the_bytes() {
+        let with = |seed| files(&format!("--users 100 --orders 500 --seed {seed}")).unwrap();
+        assert_eq!(with(7), with(7));
+        assert_ne!(with(7), with(8));
+    }
+
+    #[test]
+    fn users_are_unique_and_shuffled_and_every_order_has_one() {
+        for kind in ["int", "uuid", "prefix"] {
+            let [users, orders] = keys(&format!("--users 5k --orders 9k --keys {kind}"));
+            let unique: HashSet<_> = users.iter().collect();
+            assert_eq!((users.len(), unique.len(), orders.len()), (5000, 5000, 9000));
+            assert!(!in_natural_order(&users) && orders.iter().all(|key| unique.contains(key)));
+        }
+    }
+
+    #[test]
+    fn sorted_files_are_in_key_order() {
+        for kind in ["int", "uuid", "prefix"] {
+            let options = format!("--users 999 --orders 20k --keys {kind} --sorted --hot 10% --orphans 5%");
+            assert!(keys(&options).iter().all(|keys| in_natural_order(keys)), "{kind}");
+        }
+    }
+
+    #[test]
+    fn hot_and_orphan_orders_get_their_shares() {
+        let [users, orders] = keys("--users 1k --orders 20k --hot 30% --orphans 10%");
+        let users: HashSet<_> = users.iter().collect();
+        assert!(orders.iter().filter(|key| *key == "501").count().abs_diff(6000) < 300);
+        assert!(orders.iter().filter(|key| !users.contains(key)).count().abs_diff(2000) < 200);
+    }
+
+    #[test]
+    fn quoted_files_hold_commas_quotes_and_line_ends() {
+        for text in files("--users 200 --orders 200 --quoted").unwrap() {
+            let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).records().flatten().collect();
+            assert_eq!(rows.len(), 200);
+            assert!([',', '"', '\n'].iter().all(|&c| rows.iter().any(|row| row.as_slice().contains(c))));
+        }
+    }
+
+    #[test]
+    fn extreme_counts_and_shares_work() {
+        let lengths = |options| keys(options).map(|keys| keys.len());
+        assert_eq!(lengths("--users 0 --orders 0 --sorted"), [0, 0]);
+        assert_eq!(lengths("--users 0 --orders 3 --hot 50% --keys uuid"), [0, 3]);
+        assert_eq!(lengths("--users 1 --orders 3 --hot 100%"), [1, 3]);
+        assert_eq!(lengths("--users 2 --orders 3 --orphans 100%"), [2, 3]);
+    }
+
+    #[test]
+    fn presets_have_their_field_counts_in_join_order() {
+        for (preset, counts) in [("customer-orders", [3, 4]), ("product-location", [5, 2])] {
+            let files = files(&format!("--users 50 --orders 50 --preset {preset}")).unwrap();
+            for (text, count) in files.iter().zip(counts) {
+                assert_eq!(text.lines().filter(|line| line.split(' ').count() == count).count(), 50);
+            }
+        }
+    }
+
+    #[test]
+    fn contradictions_are_refused() {
+        for options in ["--hot 60% --orphans 60%", "--preset customer-orders --keys uuid"] {
+            assert_eq!(files(options).unwrap_err().kind(), io::ErrorKind::InvalidInput);
+        }
+    }
+
+    #[test]
+    fn counts_and_shares_parse() {
+        assert_eq!(["0", "500k", "1.5M"].map(parse_count), [Ok(0), Ok(500_000), Ok(1_500_000)]);
+        assert!(["", "M", "-1", "1.5", "nan", "1e30"].iter().all(|text| parse_count(text).is_err()));
+        assert_eq!(["0", "0.5%", "100%"].map(parse_percent), [Ok(0.0), Ok(0.5), Ok(100.0)]);
+        assert!(["0.3", "101%", "-1%"].iter().all(|text| parse_percent(text).is_err()));
+    }
+}
