@@ -1,0 +1,139 @@
+//! The budget owns the buffers: every size in the pipeline is cut here from one number.
+//!
+//! No phase reports its use. After a reserve for code, stacks and the allocator, and after what the plan
+//! itself holds, each phase is handed [`Budget::work`] and sizes its buffers from that. Tests shrink
+//! these fields to make small inputs spill and merge in several passes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;
+
+/// The smallest budget, in bytes: the reserve and a few buffers.
+const MINIMUM: usize = 16 * MIB;
+/// Bytes of code, static data and heap that are resident before any row is read.
+const RESERVE: usize = 6 * MIB;
+/// Bytes more of code and heap that Parquet and Arrow keep resident.
+pub const PARQUET_RESERVE: usize = 10 * MIB;
+/// A row may be this fraction of the budget, so that a merge can always hold a dozen of them.
+const ROW_FRACTION: usize = 64;
+/// The longest row at any budget, in bytes, which keeps offsets within 32 bits.
+const LONGEST_ROW: usize = 256 * MIB;
+/// More threads than this only queue for the disk, and each keeps a spill file open.
+const MOST_THREADS: usize = 16;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Budget {
+    /// The ceiling on the resident memory of the process, in bytes.
+    pub total: usize,
+    /// What the phase in progress may use, in bytes.
+    pub work: usize,
+    pub threads: usize,
+    /// The longest row of an input, in bytes.
+    pub max_row: usize,
+    /// Bytes of input that a mapper takes at a time.
+    pub chunk: usize,
+    /// Bytes of rows in a block of a run.
+    pub block: usize,
+    /// Bytes handed to the system in one write.
+    pub write: usize,
+    /// The smallest and largest arena, in bytes.
+    pub arena: (usize, usize),
+    /// The fewest and the most bytes worth reading from a run at a time.
+    pub read: (usize, usize),
+    /// The most runs in one merge, whatever the memory.
+    pub fan_in: usize,
+    /// The most bytes in a range: it should stay in the processor's cache until it is written.
+    pub range: usize,
+}
+
+impl Budget {
+    pub fn new(memory: Option<u64>, threads: Option<usize>) -> Result<Budget> {
+        let total = memory.map_or_else(default_total, |bytes| bytes.min(1 << 46) as usize);
+        if total < MINIMUM {
+            return Err(Error::Usage(format!(
+                "--memory must be at least 16M, but is {total} bytes; write the unit, as in 256M or 2G"
+            )));
+        }
+        if threads == Some(0) {
+            return Err(Error::Usage("--threads must be at least 1".into()));
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let fed = (total / (16 * MIB)).clamp(2, MOST_THREADS);
+        let threads = threads.unwrap_or(cores).min(fed);
+        Ok(Budget {
+            total,
+            work: total - RESERVE - total / 32 - threads * 128 * KIB,
+            threads,
+            max_row: (total / ROW_FRACTION).min(LONGEST_ROW),
+            chunk: (total / 256 / threads).clamp(64 * KIB, 256 * KIB),
+            block: (total / 8192).clamp(4 * KIB, 16 * KIB),
+            write: 1 << (total / 32 / threads).clamp(256 * KIB, 2 * MIB).ilog2(),
+            arena: (4 * MIB, 2048 * MIB),
+            read: (16 * KIB, MIB),
+            fan_in: 4096,
+            range: 4 * MIB,
+        })
+    }
+
+    /// The longest encoded row, in bytes: quoting can double a row, and its key is stored beside it.
+    pub fn max_record(&self) -> usize {
+        2 * self.max_row + KIB
+    }
+
+    /// Bytes needed to read, split and encode one row of the greatest length.
+    pub fn long_row(&self) -> usize {
+        6 * self.max_row
+    }
+
+    /// Keeps `bytes` for the whole job, or refuses if that leaves too little to work with.
+    pub fn set_aside(&mut self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+        if self.work < bytes + self.total / 3 {
+            let needed = self.total - self.work + bytes;
+            return Err(self.refuse(&what(), (needed * 7 / 4).max(self.total + 1)));
+        }
+        self.work -= bytes;
+        Ok(())
+    }
+
+    /// Refuses `what`, as in "a.csv has 9 columns, which", unless `bytes` are at most half of the work.
+    pub fn afford(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
+        if bytes <= self.work / 2 {
+            return Ok(());
+        }
+        Err(self.refuse(&what(), (self.total - self.work + 2 * bytes) * 9 / 8))
+    }
+
+    /// The refusal of a row of `bytes` at `place`.
+    pub fn refuse_row(&self, place: &str, what: &str, bytes: usize) -> Error {
+        let remedy = match bytes {
+            ..=LONGEST_ROW => format!("use --memory {}", option_for(bytes * ROW_FRACTION)),
+            _ => "no --memory allows rows past 256M, so check the file's line ends and quotes".into(),
+        };
+        let limit = self.max_row;
+        Error::Input(format!(
+            "{place}: {what}, and a row may be 1/64 of the budget ({limit} bytes); {remedy}"
+        ))
+    }
+
+    /// The refusal of something that needs a budget of `needed` bytes.
+    pub fn refuse(&self, what: &str, needed: usize) -> Error {
+        let (now, needed) = (self.total.div_ceil(MIB), option_for(needed));
+        Error::Input(format!("{what} does not fit a budget of {now}M; use --memory {needed}"))
+    }
+}
+
+/// A round value for `--memory` of at least `bytes`.
+fn option_for(bytes: usize) -> String {
+    match bytes.div_ceil(MIB).next_multiple_of(16) {
+        mib @ ..2048 => format!("{mib}M"),
+        mib => format!("{}G", mib.div_ceil(1024)),
+    }
+}
+
+fn default_total() -> usize {
+    let quarter = crate::system::available_memory().map_or(usize::MAX, |bytes| bytes as usize / 4);
+    quarter.clamp(MINIMUM, 1024 * MIB)
+}

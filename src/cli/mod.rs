@@ -1,0 +1,126 @@
+//! The command line. It knows nothing of joins: it builds a [`Job`], runs it and reports on it.
+
+mod args;
+mod process;
+mod progress;
+mod report;
+mod sides;
+pub mod units;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use spilljoin::{Error, Job, Result};
+
+use crate::bench;
+
+const EXAMPLES: &str = "\
+Examples:
+  spilljoin join users.csv orders.csv --on user_id --memory 256M -o out.csv
+  spilljoin sort orders.csv.gz --on user_id -o sorted.csv
+  spilljoin join --help
+
+Exit status: 0 done, 1 a bad or missing input, 2 wrong options, 3 a check failed, 4 the machine failed (retry).";
+
+/// Join files larger than RAM, within a memory budget that holds
+#[derive(Parser)]
+#[command(name = "spilljoin", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Join files of any size within a memory budget
+    Join(Box<args::Join>),
+    /// Sort one file of any size by its key
+    Sort(Box<args::Sort>),
+    /// Write DIR/users.csv and DIR/orders.csv
+    Gen {
+        /// The folder to write to
+        dir: PathBuf,
+        #[command(flatten)]
+        shape: bench::Shape,
+    },
+    /// Generate data, join it, check the result against a plain baseline, and print the figures
+    Bench(bench::Bench),
+    /// Print the script that completes commands and options in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, for man -l -
+    Man,
+}
+
+/// The one definition that parsing, help, completions and the manual page come from.
+fn command() -> clap::Command {
+    Cli::command().mut_subcommand("join", sides::add_forms)
+}
+
+pub fn main() -> ExitCode {
+    process::prepare();
+    let matches = command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let options = matches.subcommand().map_or(&matches, |(_, options)| options);
+    let outcome = match cli.command {
+        Command::Join(join) => join.job(options).and_then(|job| run(job, join.common.quiet)),
+        Command::Sort(sort) => run(sort.job(options), sort.common.quiet),
+        Command::Gen { dir, shape } => bench::generate_files(&dir, &shape).map(drop),
+        Command::Bench(bench) => bench.run().and_then(|figures| print(figures.as_bytes())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command(), "spilljoin", &mut script);
+            print(&script)
+        }
+        Command::Man => print(&manual()),
+    };
+    outcome.map_or_else(|error| process::fail(&error), |()| ExitCode::SUCCESS)
+}
+
+fn run(mut job: Job, quiet: bool) -> Result<()> {
+    process::cancel_on_signals(job.cancel_handle())?;
+    let bar = (!quiet).then(|| progress::show(&mut job));
+    let outcome = job.run();
+    bar.inspect(|bar| bar.finish_and_clear());
+    outcome.map(|summary| report::print(&summary, quiet))
+}
+
+fn print(text: &[u8]) -> Result<()> {
+    match std::io::stdout().write_all(text).and_then(|()| std::io::stdout().flush()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::Machine(format!("cannot write standard output: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// One page: the overview, then each command with its options.
+fn manual() -> Vec<u8> {
+    let (mut top, mut page) = (command().disable_help_subcommand(true), Vec::new());
+    top.build();
+    let overview = clap_mangen::Man::new(top.clone());
+    // Writing to memory cannot fail.
+    let _ = (|| {
+        overview.render_title(&mut page)?;
+        overview.render_name_section(&mut page)?;
+        overview.render_synopsis_section(&mut page)?;
+        overview.render_extra_section(&mut page)?;
+        for command in top.get_subcommands() {
+            let (man, mut sections) = (clap_mangen::Man::new(command.clone()), Vec::new());
+            man.render_synopsis_section(&mut sections)?;
+            man.render_description_section(&mut sections)?;
+            man.render_options_section(&mut sections)?;
+            if command.get_after_help().is_some() {
+                man.render_extra_section(&mut sections)?;
+            }
+            let sections = String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ");
+            write!(page, ".SH \"SPILLJOIN {}\"\n{sections}", command.get_name().to_uppercase())?;
+        }
+        std::io::Result::Ok(())
+    })();
+    String::from_utf8_lossy(&page).replace(".SH EXTRA", ".SH NOTES").replace(".SS EXTRA", ".SS NOTES").into()
+}

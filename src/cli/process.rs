@@ -1,0 +1,64 @@
+//! What belongs to the process rather than to a job: signals, the allocator, the exit status.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+use spilljoin::{Cancel, Error, Result};
+
+/// How long a signalled job has to clean up. It takes longer only if it is blocked in writing to a pipe.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// The signal that cancelled the job, if one has.
+static SIGNAL: AtomicI32 = AtomicI32::new(0);
+
+pub fn prepare() {
+    // With a handler, passing the file size limit is an error like a full disk instead of sudden death.
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` only sets numbers of the allocator, and no other thread has started.
+    unsafe {
+        // Left alone, glibc raises this to 32 MiB, and then keeps what a phase has freed.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+pub fn cancel_on_signals(job: Cancel) -> Result<()> {
+    let failed = |cause| Error::Machine(format!("cannot listen for signals: {cause}"));
+    // A run under nohup must outlive its terminal.
+    let mut signals =
+        Signals::new([SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)))
+            .map_err(failed)?;
+    let listen = move || {
+        if let Some(signal) = signals.forever().next() {
+            SIGNAL.store(signal, Relaxed);
+            job.cancel();
+            std::thread::sleep(GRACE);
+            let _ = emulate_default_handler(signal);
+        }
+    };
+    std::thread::Builder::new().spawn(listen).map(drop).map_err(failed)
+}
+
+/// Reports `error`. A job that a signal cancelled ends by that signal, as shells expect.
+pub fn fail(error: &Error) -> ExitCode {
+    let _ = writeln!(std::io::stderr(), "spilljoin: error: {error}");
+    if let signal @ 1.. = SIGNAL.load(Relaxed) {
+        let _ = emulate_default_handler(signal);
+    }
+    error.status().into()
+}

@@ -1,0 +1,129 @@
+//! Columns, and how a name that a user gives finds one.
+
+#[cfg(feature = "parquet")]
+mod packed;
+#[cfg(feature = "parquet")]
+mod widen;
+
+use caseless::default_case_fold_str;
+use serde::{Deserialize, Serialize};
+
+#[cfg(feature = "parquet")]
+pub use packed::{Packed, stored_type};
+
+use crate::error::{listed, quoted};
+
+/// The type of a Parquet column.
+#[cfg(feature = "parquet")]
+pub type ColumnType = arrow_schema::DataType;
+
+/// The type of a Parquet column, of which this build has none.
+#[cfg(not(feature = "parquet"))]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ColumnType {}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    /// `None` for the columns of text inputs.
+    pub kind: Option<Box<Typed>>,
+}
+
+/// What only a Parquet column has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Typed {
+    pub data: ColumnType,
+    /// Arrow's field metadata, which holds extension types such as UUID and JSON.
+    pub metadata: std::collections::BTreeMap<String, String>,
+    /// Bytes of memory that decoding the column takes.
+    #[serde(skip)]
+    pub memory: usize,
+}
+
+impl Column {
+    pub fn text(name: impl Into<String>) -> Column {
+        Column { name: name.into(), kind: None }
+    }
+
+    pub fn is_text(&self) -> bool {
+        #[cfg(feature = "parquet")]
+        if let Some(kind) = &self.kind {
+            return kind.data.is_string();
+        }
+        true
+    }
+
+    /// Makes the column one of strings, whatever its files hold.
+    pub fn make_text(&mut self) {
+        #[cfg(feature = "parquet")]
+        if let Some(kind) = &mut self.kind {
+            (kind.data, kind.metadata) = (ColumnType::Utf8, Default::default());
+        }
+    }
+
+    /// Gives the column a type that also holds the values of `other`, or names the two types.
+    pub fn widen(&mut self, other: &Column) -> Result<(), String> {
+        let (Some(kind), Some(other)) = (&mut self.kind, &other.kind) else {
+            self.make_text();
+            return Ok(());
+        };
+        kind.memory = kind.memory.max(other.memory);
+        kind.metadata.retain(|key, value| other.metadata.get(key) == Some(value));
+        #[cfg(feature = "parquet")]
+        {
+            kind.data = widen::widen(&kind.data, &other.data)
+                .ok_or_else(|| format!("{} here and {}", other.data, kind.data))?;
+        }
+        Ok(())
+    }
+}
+
+/// The index that `reference` names if it is a 1-based position.
+pub fn position(reference: &str) -> Option<usize> {
+    reference.bytes().all(|b| b.is_ascii_digit()).then(|| reference.parse::<usize>().ok()?.checked_sub(1))?
+}
+
+/// `name` without what saving a file may change: case, outer spaces and a leading `#`.
+pub fn loose(name: &str) -> String {
+    default_case_fold_str(name.trim().trim_start_matches('#').trim_start())
+}
+
+/// The indexes of `wanted` among `names`: the exact matches if there are any, else the loose ones.
+pub fn matches<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> Vec<usize> {
+    let find = |same: &dyn Fn(&str) -> bool| -> Vec<usize> {
+        names.clone().enumerate().filter(|(_, name)| same(name)).map(|(index, _)| index).collect()
+    };
+    let exact = find(&|name| name == wanted);
+    let wanted = loose(wanted);
+    if exact.is_empty() { find(&|name| loose(name) == wanted) } else { exact }
+}
+
+/// The index of the one column that `reference` names, by name or else by position; or what is wrong,
+/// worded to follow the name of the file.
+pub fn resolve<'a>(names: impl Iterator<Item = &'a str> + Clone, reference: &str) -> Result<usize, String> {
+    match (&matches(names.clone(), reference)[..], position(reference)) {
+        (&[only], _) => Ok(only),
+        ([], Some(index)) if index < names.clone().count() => Ok(index),
+        ([], _) => Err(missing(names, reference)),
+        (several, _) => {
+            let places = several.iter().take(5).map(|index| (index + 1).to_string()).collect::<Vec<_>>();
+            Err(format!(
+                "has more than one column named {} (columns {}); give its position, with --header",
+                quoted(reference),
+                places.join(", ")
+            ))
+        }
+    }
+}
+
+/// Says that `wanted` is not among `names`, and which is closest.
+pub fn missing<'a>(names: impl Iterator<Item = &'a str> + Clone, wanted: &str) -> String {
+    let short = |name: &str| loose(name).chars().take(100).collect::<String>();
+    let likeness = |name: &str| strsim::jaro_winkler(&short(name), &short(wanted));
+    let closest = names.clone().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let remedy = match closest {
+        Some((0.8.., name)) => format!("did you mean {}? Its columns are", quoted(name)),
+        _ => "name one of its columns:".into(),
+    };
+    format!("has no column {}; {remedy} {}", quoted(wanted), listed(names))
+}

@@ -1,0 +1,217 @@
+//! What the threads of one job share: the order to stop, progress, and the seam that all I/O passes.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+
+/// How long a waiting thread goes without looking for the order to stop.
+pub const PATIENCE: Duration = Duration::from_millis(20);
+/// How long a thread yields before it sleeps. Most waits are shorter than a sleep and its wake-up.
+const SPIN: Duration = Duration::from_micros(100);
+
+/// Bytes read between two reports of progress.
+const STRIDE: u64 = 1 << 20;
+
+/// A handle that stops a job from another thread. The job then ends with [`Error::Cancelled`].
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Asks every job that has this handle, or a clone of it, to stop.
+    pub fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// A stage of a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Phase {
+    /// Finding files, headers and columns.
+    Plan,
+    /// Reading the inputs into sorted runs.
+    Map,
+    /// Merging runs into fewer, when there are too many to join at once.
+    Merge,
+    /// Joining and writing.
+    Reduce,
+    /// Flushing the output to disk and giving it its name.
+    Publish,
+}
+
+/// How far a job is.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The stage in progress.
+    pub phase: Phase,
+    /// Bytes that this phase has read.
+    pub done: u64,
+    /// Bytes that it will read, where that is known.
+    pub total: Option<u64>,
+}
+
+pub type Observer = Arc<dyn Fn(Progress) + Send + Sync>;
+
+#[derive(Default)]
+pub struct Control {
+    cancel: Cancel,
+    stopped: AtomicBool,
+    failure: Mutex<Option<Error>>,
+    observer: Option<Observer>,
+    /// Each phase so far, when it began and the bytes that it has to read.
+    phases: Mutex<Vec<(Phase, Instant, Option<u64>)>>,
+    done: AtomicU64,
+    #[cfg(test)]
+    pub faults: Faults,
+}
+
+/// Faults for tests to inject. Each counts down, and strikes as it passes from 1 to 0.
+#[cfg(test)]
+#[derive(Default)]
+pub struct Faults {
+    pub fail_call: std::sync::atomic::AtomicI64,
+    pub damage_read: std::sync::atomic::AtomicI64,
+}
+
+impl Control {
+    pub fn new(cancel: Cancel, observer: Option<Observer>) -> Arc<Control> {
+        Arc::new(Control { cancel, observer, ..Control::default() })
+    }
+
+    /// Fails once the job is cancelled or another of its threads has failed.
+    pub fn check(&self) -> Result<()> {
+        if self.stopped.load(Relaxed) || self.cancel.0.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Makes one I/O call.
+    pub fn io<T>(&self, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        #[cfg(test)]
+        if self.faults.fail_call.fetch_sub(1, Relaxed) == 1 {
+            return Err(io::Error::from_raw_os_error(libc::EIO));
+        }
+        call()
+    }
+
+    /// Runs `work(0)` … `work(count - 1)` side by side. The first to fail stops the job and gives the error.
+    pub fn parallel<T: Send>(
+        &self,
+        count: usize,
+        work: impl Fn(usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let guarded = &|index| {
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(index)));
+            let outcome =
+                outcome.unwrap_or_else(|_| Err(Error::Machine("internal error: a thread panicked".into())));
+            outcome.map_err(|error| self.fail(error))
+        };
+        let outcomes: Vec<_> = std::thread::scope(|scope| {
+            let spawn = |index| std::thread::Builder::new().spawn_scoped(scope, move || guarded(index));
+            let others: Result<Vec<_>, _> = (1..count).map(spawn).collect();
+            match others {
+                Ok(others) => {
+                    let joined =
+                        others.into_iter().map(|other| other.join().unwrap_or(Err(Error::Cancelled)));
+                    std::iter::once(guarded(0)).chain(joined).collect()
+                }
+                Err(cause) => vec![Err(self.fail(Error::machine("start a thread", cause)))],
+            }
+        });
+        outcomes.into_iter().collect()
+    }
+
+    /// Stops the job, and returns the first error that did so.
+    fn fail(&self, error: Error) -> Error {
+        let first = lock(&self.failure).get_or_insert(error).clone();
+        self.stopped.store(true, Relaxed);
+        first
+    }
+
+    pub fn begin(&self, phase: Phase, total: Option<u64>) {
+        lock(&self.phases).push((phase, Instant::now(), total));
+        self.done.store(0, Relaxed);
+        self.advance(0);
+    }
+
+    /// Notes that the phase has read `bytes` more.
+    pub fn advance(&self, bytes: u64) {
+        let Some(observer) = &self.observer else { return };
+        let before = self.done.fetch_add(bytes, Relaxed);
+        if (before == 0 || before / STRIDE < (before + bytes) / STRIDE)
+            && let Some(&(phase, _, total)) = lock(&self.phases).last()
+        {
+            observer(Progress { phase, done: self.done.load(Relaxed).min(total.unwrap_or(u64::MAX)), total });
+        }
+    }
+
+    /// Each phase so far, with its duration in seconds.
+    pub fn timings(&self) -> Vec<(Phase, f64)> {
+        let phases = lock(&self.phases);
+        let ends = phases.iter().skip(1).map(|next| next.1).chain([Instant::now()]);
+        phases
+            .iter()
+            .zip(ends)
+            .map(|(&(phase, start, _), end)| (phase, (end - start).as_secs_f64()))
+            .collect()
+    }
+}
+
+/// Locks `mutex`. A panic has already stopped the job, so poison needs no second report.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// State that threads wait on. No wait outlasts the job.
+#[derive(Default)]
+pub struct Monitor<T> {
+    state: Mutex<T>,
+    changed: Condvar,
+}
+
+impl<T> Monitor<T> {
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        lock(&self.state)
+    }
+
+    /// Changes the state and wakes those who wait on it.
+    pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let result = change(&mut self.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    pub fn wait_until(&self, control: &Control, ready: impl Fn(&T) -> bool) -> Result<MutexGuard<'_, T>> {
+        let mut state = self.lock();
+        let mut since = None;
+        while !ready(&state) {
+            control.check()?;
+            if since.get_or_insert_with(Instant::now).elapsed() < SPIN {
+                drop(state);
+                std::thread::yield_now();
+                state = self.lock();
+            } else {
+                state = self.changed.wait_timeout(state, PATIENCE).unwrap_or_else(PoisonError::into_inner).0;
+            }
+        }
+        Ok(state)
+    }
+}
+
+/// Lets threads that work on numbered chunks side by side finish them in order.
+#[derive(Default)]
+pub struct Turns(Monitor<u64>);
+
+impl Turns {
+    /// Waits until every chunk before `number` has passed.
+    pub fn wait(&self, control: &Control, number: u64) -> Result<()> {
+        self.0.wait_until(control, |next| *next == number).map(drop)
+    }
+
+    pub fn pass(&self) {
+        self.0.update(|next| *next += 1);
+    }
+}

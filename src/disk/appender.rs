@@ -1,0 +1,142 @@
+//! Appends to a file in large aligned writes, from a thread of its own so that no worker waits for the disk.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use super::DiskFile;
+use crate::budget::Budget;
+use crate::buffer::{Buffer, PAGE};
+use crate::error::{Error, Result};
+
+pub struct Appender {
+    file: Arc<DiskFile>,
+    /// Bytes not yet written, and the offset that they go to.
+    staging: Buffer,
+    offset: u64,
+    size: usize,
+    threaded: bool,
+    behind: Option<WriteBehind>,
+}
+
+impl Appender {
+    /// Bytes of memory that an appender takes.
+    pub fn memory(budget: &Budget) -> usize {
+        2 * budget.write
+    }
+
+    /// An appender that starts at `offset`, which is a multiple of [`PAGE`].
+    pub fn new(file: Arc<DiskFile>, offset: u64, budget: &Budget) -> Appender {
+        let (size, threaded) = (budget.write, budget.threads > 1);
+        Appender { file, staging: Buffer::large(size), offset, size, threaded, behind: None }
+    }
+
+    pub fn file(&self) -> &Arc<DiskFile> {
+        &self.file
+    }
+
+    /// The offset of the next byte.
+    pub fn position(&self) -> u64 {
+        self.offset + self.staging.len() as u64
+    }
+
+    pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let (now, later) = bytes.split_at(bytes.len().min(self.size - self.staging.len()));
+            self.staging.extend(now);
+            bytes = later;
+            if self.staging.len() == self.size {
+                self.write_full()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_full(&mut self) -> Result<()> {
+        if self.threaded && self.behind.is_none() {
+            self.behind = Some(WriteBehind::start(self.file.clone(), self.size)?);
+        }
+        match &mut self.behind {
+            Some(behind) => behind.swap(&mut self.staging, self.offset)?,
+            None => self.file.write_at(&self.staging, self.offset)?,
+        }
+        self.offset += self.size as u64;
+        self.staging.clear();
+        Ok(())
+    }
+
+    /// Fills the last page with zeros, so that what follows is aligned.
+    pub fn pad(&mut self) -> Result<()> {
+        let position = self.position();
+        self.append(&[0; PAGE][..(position.next_multiple_of(PAGE as u64) - position) as usize])
+    }
+
+    /// Returns once every byte is in the file.
+    pub fn flush(&mut self) -> Result<()> {
+        if let Some(behind) = &mut self.behind {
+            behind.wait()?;
+        }
+        if !self.staging.is_empty() {
+            self.file.write_at(&self.staging, self.offset)?;
+            self.offset = self.position();
+            self.staging.clear();
+        }
+        Ok(())
+    }
+}
+
+/// A thread that writes one buffer while the other is filled.
+struct WriteBehind {
+    requests: Option<Sender<(Buffer, u64)>>,
+    written: Receiver<Result<Buffer>>,
+    /// The second buffer, when the thread doesn't have it.
+    idle: Option<Buffer>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl WriteBehind {
+    fn start(file: Arc<DiskFile>, size: usize) -> Result<WriteBehind> {
+        let (requests, requested) = bounded::<(Buffer, u64)>(1);
+        let (reply, written) = bounded(1);
+        let write = move || {
+            for (buffer, offset) in requested {
+                let _ = reply.send(file.write_at(&buffer, offset).map(|()| buffer));
+            }
+        };
+        let thread =
+            std::thread::Builder::new().spawn(write).map_err(|e| Error::machine("start a thread", e))?;
+        Ok(WriteBehind {
+            requests: Some(requests),
+            written,
+            idle: Some(Buffer::large(size)),
+            thread: Some(thread),
+        })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        if self.idle.is_none() {
+            let requests = self.requests.take().ok_or(Error::Cancelled)?;
+            self.idle = Some(self.written.recv().unwrap_or(Err(Error::Cancelled))?);
+            // After a failure `requests` stays gone, so that no later call waits for a reply.
+            self.requests = Some(requests);
+        }
+        Ok(())
+    }
+
+    /// Takes `staging` to be written at `offset`, and leaves the other buffer in its place.
+    fn swap(&mut self, staging: &mut Buffer, offset: u64) -> Result<()> {
+        self.wait()?;
+        let (Some(requests), Some(idle)) = (&self.requests, self.idle.take()) else {
+            return Err(Error::Cancelled);
+        };
+        requests.send((std::mem::replace(staging, idle), offset)).map_err(|_| Error::Cancelled)
+    }
+}
+
+impl Drop for WriteBehind {
+    fn drop(&mut self) {
+        self.requests = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}

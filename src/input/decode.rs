@@ -1,0 +1,187 @@
+//! Decompression and text decoding, and the names of files that are neither tables nor compressed.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding};
+use liblzma::stream::{Action, CONCATENATED, Stream};
+
+use crate::budget::{KIB, MIB};
+
+pub type Source = Box<dyn Read + Send>;
+
+/// Bytes read from below a decoder at a time.
+const READ: usize = 64 * KIB;
+/// Bytes that the zstd decoder needs beside its window.
+const ZSTD_STATE: usize = 640 * KIB;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Codec {
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+}
+
+impl Codec {
+    pub fn of(start: &[u8]) -> Option<Codec> {
+        match start {
+            [0x1F, 0x8B, ..] => Some(Codec::Gzip),
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Some(Codec::Zstd),
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..] => Some(Codec::Bzip2),
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => Some(Codec::Bzip2),
+            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Some(Codec::Xz),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        ["gzip", "zstd", "bzip2", "xz"][self as usize]
+    }
+
+    /// Bytes of memory for decoding the file that begins with `start`. Each member of a zstd or xz file has
+    /// its own window, so those get at least `allowance` for the members to come.
+    pub fn memory(self, start: &[u8], allowance: usize) -> usize {
+        READ + match self {
+            Codec::Gzip => 64 * KIB,
+            Codec::Bzip2 => 3700 * KIB,
+            Codec::Zstd => {
+                zstd_window(start).unwrap_or(0).next_power_of_two().max(1 << allowance.ilog2()) + ZSTD_STATE
+            }
+            Codec::Xz => xz_memory(start).max(allowance),
+        }
+    }
+
+    /// A reader of every member of `source`, within `memory` as given by [`Codec::memory`].
+    pub fn decoder(self, source: Source, memory: usize) -> io::Result<Source> {
+        let source = BufReader::with_capacity(READ, source);
+        Ok(match self {
+            Codec::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
+            Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
+            Codec::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(source)?;
+                decoder.window_log_max((memory - READ - ZSTD_STATE).ilog2().min(31))?;
+                Box::new(decoder)
+            }
+            Codec::Xz => {
+                let stream = Stream::new_stream_decoder((memory - READ) as u64, CONCATENATED)?;
+                Box::new(liblzma::bufread::XzDecoder::new_stream(source, stream))
+            }
+        })
+    }
+}
+
+/// The window of the first frame, from its header (RFC 8878, section 3.1.1.1).
+fn zstd_window(start: &[u8]) -> Option<usize> {
+    let number = |bytes: &[u8]| bytes.iter().rfold(0, |n, &b| n << 8 | b as usize);
+    if start[0] != 0x28 {
+        return zstd_window(start.get(8 + number(start.get(4..8)?)..).filter(|rest| !rest.is_empty())?);
+    }
+    let (descriptor, next) = (*start.get(4)? as usize, *start.get(5)? as usize);
+    if descriptor & 0x20 == 0 {
+        return Some((8 + (next & 7)) << (7 + (next >> 3)));
+    }
+    // A single-segment frame's window is its content.
+    let size = start.get(5 + [0, 1, 2, 4][descriptor & 3]..)?.get(..1 << (descriptor >> 6))?;
+    Some(number(size).min(MIB << 20) + if size.len() == 2 { 256 } else { 0 })
+}
+
+/// The least memory, of those that xz's dictionary sizes need, with which liblzma accepts the first block.
+fn xz_memory(start: &[u8]) -> usize {
+    let accepts = |&limit: &usize| {
+        let stream = Stream::new_stream_decoder(limit as u64, CONCATENATED);
+        stream.and_then(|mut stream| stream.process(start, &mut [0], Action::Run))
+            != Err(liblzma::stream::Error::MemLimit)
+    };
+    (19..32)
+        .flat_map(|bits| [2 << bits, 3 << bits])
+        .map(|dictionary| dictionary + 128 * KIB)
+        .find(accepts)
+        .unwrap_or(0)
+}
+
+/// What a file that begins with `start` is, if it is plainly not a table, and how to get one.
+pub fn foreign(start: &[u8], is_whole: bool) -> Option<&'static str> {
+    let has = |part: &[u8]| memchr::memmem::find(start, part).is_some();
+    Some(match start {
+        [b'P', b'K', 3, 4, ..] if has(b"xl/") || has(b"[Content_Types]") || has(b"docProps/") => {
+            "an Excel workbook (xlsx, a zip archive); save the sheet as CSV"
+        }
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+            "a zip archive; unpack it, or pipe it in with unzip -p"
+        }
+        [0xD0, 0xCF, 0x11, 0xE0, ..] => "an old Excel workbook (xls); save the sheet as CSV",
+        [b'7', b'z', 0xBC, 0xAF, ..] => "a 7-Zip archive; unpack it",
+        [0x04, 0x22, 0x4D, 0x18, ..] => "compressed with lz4; pipe it in with lz4 -dc",
+        [b'O', b'b', b'j', 1, ..] => "an Avro file; convert it to Parquet or CSV",
+        [b'S', b'E', b'Q', 1..=6, ..] => "a Hadoop sequence file; convert it to text or Parquet",
+        [b'P', b'A', b'R', b'1', 0x15, ..] => "Parquet in a stream; give the path of the Parquet file itself",
+        _ if start.starts_with(b"ORC") && start.contains(&0) => "an ORC file; convert it to Parquet or CSV",
+        _ if start.starts_with(b"ARROW1\0") => "an Arrow IPC (Feather) file; convert it to Parquet or CSV",
+        _ if start.starts_with(b"SQLite format 3\0") => "an SQLite database; export the table as CSV",
+        _ if start.starts_with(b"%PDF-") => "a PDF document; export the table as CSV",
+        _ if start.get(257..262) == Some(b"ustar") && start.contains(&0) => {
+            "a tar archive; unpack it and give the folder"
+        }
+        _ if start.starts_with(b"<?xml")
+            || start.get(..14).is_some_and(|s| s.eq_ignore_ascii_case(b"<!doctype html")) =>
+        {
+            "XML or HTML; export the table as CSV"
+        }
+        _ if is_json(start, is_whole) => "JSON; convert it to CSV, for example with mlr --ijson --ocsv cat",
+        [_, 0, _, 0, ..] | [0, _, 0, _, ..] | [0, _, 0, 0, ..] if !start[..4].iter().all(|&b| b == 0) => {
+            "text with two or more bytes to a character; name its --encoding, such as utf-16le"
+        }
+        _ => return None,
+    })
+}
+
+/// Whether `start` opens with a JSON object or array that has its lines to itself.
+fn is_json(start: &[u8], is_whole: bool) -> bool {
+    let text = start.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(start).trim_ascii_start();
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter::<serde::de::IgnoredAny>();
+    matches!(text.first(), Some(b'{' | b'['))
+        && match values.next() {
+            Some(Ok(_)) => matches!(text.get(values.byte_offset()), None | Some(b'\n' | b'\r')),
+            other => !is_whole && other.is_some_and(|value| value.is_err_and(|error| error.is_eof())),
+        }
+}
+
+/// Turns text into UTF-8. What doesn't decode becomes a byte that UTF-8 never has, so that its row is a
+/// bad row, with its line.
+pub struct Transcoder {
+    source: BufReader<Source>,
+    decoder: Option<Decoder>,
+    decoded: io::Cursor<Vec<u8>>,
+}
+
+impl Transcoder {
+    /// Bytes of memory that it takes.
+    pub const MEMORY: usize = 2 * READ;
+
+    pub fn new(source: Source, encoding: &'static Encoding) -> Transcoder {
+        let decoder = Some(encoding.new_decoder_with_bom_removal());
+        Transcoder { source: BufReader::with_capacity(READ, source), decoder, decoded: io::Cursor::default() }
+    }
+}
+
+impl Read for Transcoder {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.decoded.fill_buf()?.is_empty()
+            && let Some(decoder) = &mut self.decoder
+        {
+            let (raw, decoded) = (self.source.fill_buf()?, self.decoded.get_mut());
+            decoded.resize(READ, 0);
+            let (result, read, written) =
+                decoder.decode_to_utf8_without_replacement(raw, &mut decoded[..READ - 1], raw.is_empty());
+            decoded.truncate(written);
+            match result {
+                DecoderResult::Malformed(..) => decoded.push(0xFF),
+                DecoderResult::InputEmpty if raw.is_empty() => self.decoder = None,
+                _ => {}
+            }
+            self.source.consume(read);
+            self.decoded.set_position(0);
+        }
+        self.decoded.read(out)
+    }
+}

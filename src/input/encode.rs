@@ -1,0 +1,392 @@
+//! Turns rows into records: the key encoded, the wanted columns written as their outputs want them, and the
+//! rest dropped. Text and Parquet rows both come through here.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::table::{Shape, Source};
+use super::{BadRows, InputFile, Table};
+use crate::budget::Budget;
+use crate::buffer::Buffer;
+use crate::cell::{Cell, CellFormat, Delimiter};
+use crate::error::{Error, Result, escaped, quoted};
+use crate::key::{self, KeySpec, Unparsed};
+use crate::report::ReadCounts;
+use crate::row::{Batch, Draft};
+
+/// The fewest bytes of key that are worth looking for in the payload, to store them once.
+const SHARED_KEY: usize = 10;
+
+/// Which rows of an input get a tag, and what their records hold.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub tag: usize,
+    pub fields: Fields,
+    pub segments: Vec<Segment>,
+    /// Whether each payload starts with its row's position.
+    pub positions: bool,
+}
+
+/// How many fields a row of a route has.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fields {
+    /// As many as its file's header or first row.
+    Same,
+    /// This many or more.
+    AtLeast(usize),
+    /// This many. A row that no route takes is skipped and counted.
+    Exactly(usize),
+}
+
+impl Fields {
+    /// The number of columns, where the file doesn't decide it.
+    pub fn count(self) -> Option<usize> {
+        if let Fields::AtLeast(count) | Fields::Exactly(count) = self { Some(count) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Segment {
+    pub columns: Range<usize>,
+    pub format: CellFormat,
+}
+
+/// Neighbouring columns of one segment that are neighbouring fields of a file; or one that is no field.
+pub struct Step {
+    pub source: Source,
+    pub column: usize,
+    pub count: usize,
+    pub format: CellFormat,
+    /// Whether `format` is the encoder's main format.
+    pub main: bool,
+    pub separator: ([u8; 4], usize),
+    /// Whether the step before it is in the same segment, and if not, whether there is one.
+    continues: bool,
+    follows: bool,
+}
+
+/// A row of a file, however it is stored.
+pub trait Row {
+    /// Appends field `field` as cell `index` of the key, and says whether that makes the key blank.
+    fn push_key(
+        &self,
+        field: usize,
+        index: usize,
+        context: &Context,
+        out: &mut Buffer,
+    ) -> Result<bool, Unparsed>;
+
+    /// Appends the fields of `step`, which start at `first`.
+    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer);
+
+    /// The text of a field, for messages.
+    fn text(&self, field: usize) -> Vec<u8>;
+
+    /// The line of the row; for Parquet, its number.
+    fn line(&self) -> u64;
+
+    /// Appends the constant of a `column=value` folder, or a null.
+    fn write_constant(&self, cell: Cell, step: &Step, context: &Context, out: &mut Buffer) {
+        step.format.write(cell, out, || context.cell_place(self.line(), step.column));
+    }
+}
+
+/// What rows are read against.
+pub struct Context<'a> {
+    pub table: &'a Table,
+    pub file: &'a InputFile,
+    pub spec: &'a KeySpec,
+    pub budget: &'a Budget,
+}
+
+impl Context<'_> {
+    pub fn place(&self, line: u64) -> String {
+        let unit = if self.file.shape.dialect.is_some() { "line" } else { "row" };
+        format!("{}, {unit} {line}", super::stream::name(&self.file.path))
+    }
+
+    pub fn cell_place(&self, line: u64, column: usize) -> String {
+        format!("{}, column {}", self.place(line), quoted(&self.table.columns[column].name))
+    }
+
+    fn constant(&self, source: Source) -> Cell<'_> {
+        let Source::Constant(index) = source else { return Cell::Null };
+        self.file.constants.get(index as usize).and_then(Option::as_deref).map_or(Cell::Null, Cell::of)
+    }
+}
+
+/// What is wrong with a row, and how to mend it.
+pub struct BadRow {
+    pub reason: String,
+    pub remedy: &'static str,
+}
+
+/// One route's records.
+pub struct Lane {
+    pub batch: Batch,
+    pub(super) counts: ReadCounts,
+    steps: Vec<Step>,
+    positions: bool,
+    holds_key: bool,
+    /// The word of the last key of a sorted input, and that key unless the word holds all of it.
+    last_word: u64,
+    last_key: Vec<u8>,
+}
+
+pub struct Encoder {
+    pub lanes: Vec<Lane>,
+    /// Rejected rows, as CSV.
+    pub rejects: Buffer,
+    /// The position of the next row.
+    pub position: u64,
+    /// The format that rows can be copied into with the least work.
+    pub main: Option<CellFormat>,
+    keys: Vec<Source>,
+    ends: Vec<u32>,
+    /// Bytes in a batch past which it should be handed on.
+    limit: usize,
+    full: bool,
+    bound: Option<std::sync::Arc<Shape>>,
+}
+
+impl Encoder {
+    pub fn new(table: &Table, limit: usize) -> Encoder {
+        let lane = |route: &Route| Lane {
+            batch: Batch::new(Encoder::capacity(limit)),
+            counts: ReadCounts::default(),
+            steps: Vec::new(),
+            positions: route.positions,
+            holds_key: route
+                .segments
+                .iter()
+                .any(|segment| table.keys.iter().all(|key| segment.columns.contains(key))),
+            last_word: 0,
+            last_key: Vec::new(),
+        };
+        let copyable = |format: &CellFormat| matches!(format, CellFormat::Text { delimiter: Delimiter::Char(c), alone: false } if c.is_ascii());
+        let main = table
+            .routes
+            .iter()
+            .flat_map(|route| &route.segments)
+            .map(|segment| segment.format)
+            .find(copyable);
+        let (lanes, rejects) = (table.routes.iter().map(lane).collect(), Buffer::new(0));
+        Encoder {
+            lanes,
+            rejects,
+            position: 0,
+            main,
+            keys: Vec::new(),
+            ends: Vec::new(),
+            limit,
+            full: false,
+            bound: None,
+        }
+    }
+
+    /// Bytes that a batch takes, unless it has a long row.
+    pub fn capacity(limit: usize) -> usize {
+        limit + limit / 4
+    }
+
+    /// Gets ready for the rows of `context.file`, once the batches have been handed on.
+    pub(super) fn bind(&mut self, context: &Context) {
+        self.full = false;
+        let shape = &context.file.shape;
+        if self.bound.replace(shape.clone()).is_some_and(|bound| std::sync::Arc::ptr_eq(&bound, shape)) {
+            return;
+        }
+        self.keys = context.table.keys.iter().map(|&column| shape.source(column)).collect();
+        for (lane, route) in self.lanes.iter_mut().zip(&context.table.routes) {
+            lane.steps.clear();
+            for Segment { columns, format } in &route.segments {
+                for column in columns.clone() {
+                    let (source, continues, follows) =
+                        (shape.source(column), column > columns.start, !lane.steps.is_empty());
+                    if let Some(last) = lane.steps.last_mut().filter(|_| continues)
+                        && matches!(last.source, Source::Field(first) if source == Source::Field(first + last.count as u32))
+                    {
+                        last.count += 1;
+                        continue;
+                    }
+                    let (main, separator) = (self.main == Some(*format), format.separator());
+                    lane.steps.push(Step {
+                        source,
+                        column,
+                        count: 1,
+                        format: *format,
+                        main,
+                        separator,
+                        continues,
+                        follows,
+                    });
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.full
+    }
+
+    /// What each route has counted since the last call.
+    pub fn take_counts(&mut self) -> Vec<ReadCounts> {
+        self.lanes.iter_mut().map(|lane| std::mem::take(&mut lane.counts)).collect()
+    }
+
+    /// Empties the batches, and gives back what a long row made them take.
+    pub fn clear(&mut self) {
+        for lane in &mut self.lanes {
+            lane.batch.clear();
+            lane.batch.bytes.shrink(Encoder::capacity(self.limit));
+        }
+        self.rejects.clear();
+        self.rejects.shrink(2 * self.limit);
+    }
+
+    /// Appends the record of `row` to lane `route`, unless its key doesn't parse.
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        route: usize,
+        row: &impl Row,
+        context: &Context,
+    ) -> Result<Option<Box<BadRow>>> {
+        let (lane, spec) = (&mut self.lanes[route], context.spec);
+        let out = &mut lane.batch.bytes;
+        let draft = Draft::begin(out);
+        if lane.positions {
+            out.extend(&self.position.to_be_bytes());
+            self.position += 1;
+        }
+        self.ends.clear();
+        for step in &lane.steps {
+            if step.continues {
+                out.push_first(step.separator.0, step.separator.1);
+            } else if step.follows {
+                self.ends.push(draft.written(out) as u32);
+            }
+            match step.source {
+                Source::Field(first) => row.write(first as usize, step, context, out),
+                other => row.write_constant(context.constant(other), step, context, out),
+            }
+        }
+        draft.end_segments(out, &self.ends);
+
+        let (payload_len, key_start) = (draft.written(out), out.len());
+        out.push_first([0; 2], spec.prefix());
+        let mut blank = false;
+        for (index, &source) in self.keys.iter().enumerate() {
+            let pushed = match source {
+                Source::Field(field) => row.push_key(field as usize, index, context, out),
+                other => spec.push_cell(index, context.constant(other).text(), &context.table.nulls, out),
+            };
+            let Ok(is_blank) = pushed else {
+                out.set_len(draft.start());
+                return Ok(Some(unparsed(row, index, source, context)));
+            };
+            blank |= is_blank;
+        }
+        if !spec.is_single() {
+            out.push(u8::from(!blank));
+        }
+        if spec.parts > 1 {
+            spec.choose_part(&mut out[key_start..]);
+        }
+        let key_len = out.len() - key_start;
+        if context.table.sorted {
+            let key = out.padded().slice(key_start + spec.prefix()..out.len());
+            let word = key::word(key, 0);
+            if word < lane.last_word || key::continues(word) && key.bytes() < &lane.last_key[..] {
+                return Err(out_of_order(&context.place(row.line()), &spec.describe(&out[key_start..])));
+            }
+            lane.last_word = word;
+            if key::continues(word) {
+                key.bytes().clone_into(&mut lane.last_key);
+            }
+        }
+        let mut key_at = payload_len;
+        if key_len >= SHARED_KEY && lane.holds_key && spec.is_single() {
+            let (payload, key) = out[key_start - payload_len..].split_at(payload_len);
+            if let Some(at) = find_key(payload, key) {
+                key_at = at;
+                out.set_len(key_start);
+            }
+        }
+        draft.finish(out, payload_len, key_at..key_at + key_len);
+        (lane.batch.rows, lane.batch.last) = (lane.batch.rows + 1, draft.start());
+        lane.counts.rows += 1;
+        if out.len() >= self.limit {
+            self.full = true;
+            let len = out.len() - draft.start();
+            if len > context.budget.max_record() {
+                let what = format!("this row takes {len} bytes with its key and quotes");
+                return Err(context.budget.refuse_row(&context.place(row.line()), &what, len / 2));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Fails at a bad row, or leaves it out.
+    #[cold]
+    pub(super) fn reject(&mut self, bad: &BadRow, line: u64, text: &[u8], context: &Context) -> Result<()> {
+        if context.table.bad_rows != BadRows::Skip && !context.table.rejects {
+            let BadRow { reason, remedy } = bad;
+            return Err(Error::Input(format!(
+                "{}: {reason}; {remedy}, or leave such rows out with --bad-rows skip",
+                context.place(line)
+            )));
+        }
+        self.skip(&bad.reason, line, text, context);
+        Ok(())
+    }
+
+    /// Leaves a row out, and counts it.
+    pub(super) fn skip(&mut self, reason: &str, line: u64, text: &[u8], context: &Context) {
+        self.lanes[0].counts.rejected += 1;
+        if context.table.rejects {
+            let text = str::from_utf8(text).map_or_else(|_| escaped(text).into(), std::borrow::Cow::from);
+            let cells = [&*context.file.path.to_string_lossy(), &line.to_string(), reason, &text];
+            CellFormat::Text { delimiter: Delimiter::COMMA, alone: false }.write_row(
+                cells,
+                &mut self.rejects,
+                "",
+            );
+            self.full |= self.rejects.len() >= self.limit;
+        }
+    }
+}
+
+/// Where `payload` holds `key`. The search is bounded, since a miss costs only a few bytes.
+#[inline]
+fn find_key(payload: &[u8], key: &[u8]) -> Option<usize> {
+    if payload.starts_with(key) {
+        return Some(0);
+    }
+    memchr::memchr_iter(key[0], payload).take(32).find(|&at| payload[at..].starts_with(key))
+}
+
+#[cold]
+fn unparsed(row: &impl Row, index: usize, source: Source, context: &Context) -> Box<BadRow> {
+    let text = match source {
+        Source::Field(field) => row.text(field as usize),
+        other => context.constant(other).text().bytes().into(),
+    };
+    let column = quoted(&context.table.columns[context.table.keys[index]].name);
+    let reason = format!("in column {column}, {}", key::why_unparsed(context.spec.kind(index), &text));
+    let remedy = match index < context.spec.types.len() {
+        true => "mend it, choose another --key-type, make it blank with --null",
+        false => "mend it, choose another --as-of-type, make it blank with --null",
+    };
+    Box::new(BadRow { reason, remedy })
+}
+
+#[cold]
+fn out_of_order(place: &str, key: &str) -> Error {
+    Error::Input(format!(
+        "{place}: the key {key} is out of order, but --sorted says that the input is in key order; for a file from \
+         LC_ALL=C sort add --key-type text, or sort it with spilljoin sort, or leave out --sorted"
+    ))
+}

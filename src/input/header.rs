@@ -1,0 +1,344 @@
+//! Finds the header and the separator of a text file.
+//!
+//! The key's name finds both: the header is the first line that holds it under one of the usual
+//! separators. With no name to look for, the separator is the one that gives every row the same number of
+//! fields. Whatever could be read in two ways is an error that names the option that decides.
+
+use std::path::Path;
+
+use super::head::Head;
+use super::split::{Fault, Splitter};
+use super::stream::Stream;
+use super::{BadRows, Dialect, Input, Quote};
+use crate::budget::Budget;
+use crate::cell::Delimiter::{self, Char, Space};
+use crate::column::{matches, missing, position};
+use crate::error::{Error, Result, counted, quoted};
+
+/// Lines searched for the header, and rows that must agree on a separator.
+const LINES: usize = 100;
+const USUAL: [Delimiter; 5] = [Char(','), Char('\t'), Char(';'), Char('|'), Char('\x01')];
+/// Bytes of memory that one column takes in the plan and in each mapper, beside its name.
+pub const COLUMN_MEMORY: usize = 320;
+
+/// What the top of a file says about the rest.
+pub struct Layout {
+    pub dialect: Dialect,
+    pub names: Option<Vec<String>>,
+    pub width: usize,
+    /// The offset and the line at which the rows start.
+    pub offset: u64,
+    pub line: u64,
+    pub empty_lines: u64,
+    /// Says which lines above the header were passed over.
+    pub notice: Option<String>,
+}
+
+pub struct Finder<'a> {
+    head: Head<'a>,
+    path: &'a Path,
+    input: &'a Input,
+    budget: &'a Budget,
+    splitter: Splitter,
+    empty_lines: u64,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(stream: Stream, path: &'a Path, input: &'a Input, budget: &'a Budget) -> Result<Finder<'a>> {
+        let (escape, comment) = (input.escape.map(|c| c as u8), input.comment.clone());
+        let lines = Dialect { delimiter: Delimiter::COMMA, quote: None, escape, comment, cr_ends: false };
+        let head = Head::read(stream, lines, budget)?;
+        Ok(Finder { head, path, input, budget, splitter: Splitter::default(), empty_lines: 0 })
+    }
+
+    /// The layout of a file whose key columns are `keys`, or `None` if it has no rows at all. `sibling` is
+    /// the separator of the file before it in its folder.
+    pub fn find(&mut self, keys: &[&str], sibling: Option<Delimiter>) -> Result<Option<Layout>> {
+        let (mut at, mut skip) = (0, self.input.skip);
+        loop {
+            at = self.head.make_room(at);
+            let Some((line, next)) = self.head.line(at)? else { return Ok(None) };
+            let line = &self.head.bytes[line];
+            if skip > 0 {
+                skip -= 1;
+            } else if self
+                .candidates()
+                .iter()
+                .any(|&delimiter| self.dialect(delimiter, false).is_empty_row(line))
+            {
+                self.empty_lines += 1;
+            } else if !self.head.lines.is_comment(line) {
+                break;
+            }
+            at = next;
+        }
+        self.head.discard(at);
+        let names: Vec<&str> = keys.iter().copied().filter(|key| position(key).is_none()).collect();
+        let layout = if self.input.header == Some(false) || names.is_empty() {
+            let first = keys.first().and_then(|key| position(key.trim_start_matches("column")));
+            self.by_shape(first.unwrap_or(0), sibling)
+        } else {
+            self.by_name(&names)
+        };
+        layout.map(Some)
+    }
+
+    /// The stream, from `offset` on.
+    pub fn into_stream(mut self, offset: u64) -> (Stream, usize) {
+        self.head.discard((offset - self.head.offset) as usize);
+        let held = self.head.bytes.len();
+        self.head.stream.unread(&self.head.bytes);
+        (self.head.stream, held)
+    }
+
+    fn candidates(&self) -> Vec<Delimiter> {
+        self.input.delimiter.map_or(USUAL.to_vec(), |given| vec![given])
+    }
+
+    /// The dialect for `delimiter`, given whether the first row's key is in quotes.
+    fn dialect(&self, delimiter: Delimiter, key_is_quoted: bool) -> Dialect {
+        let quote = match self.input.quote {
+            Some(Quote::Char(quote)) => Some(quote as u8),
+            Some(Quote::None) => None,
+            None => (key_is_quoted || matches!(delimiter, Char(',' | ';' | '|'))).then_some(b'"'),
+        };
+        // A quote that escapes itself is ordinary doubling.
+        let escape = self.head.lines.escape.filter(|&escape| Some(escape) != quote);
+        Dialect { delimiter, quote, escape, ..self.head.lines.clone() }
+    }
+
+    /// The separator that the file's name suggests.
+    fn by_extension(&self) -> Option<Delimiter> {
+        let name = self.path.file_name()?.to_string_lossy().to_ascii_lowercase();
+        name.split('.').skip(1).find_map(|extension| match extension {
+            "tsv" => Some(Char('\t')),
+            "tbl" => Some(Char('|')),
+            _ => None,
+        })
+    }
+
+    /// The cells of the row at `at`, unless it is malformed.
+    fn cells(&mut self, at: usize, dialect: &Dialect) -> Result<Option<Vec<String>>> {
+        let row = self.head.row(at, dialect, &mut self.splitter, 0)?;
+        if row.next.is_none() || row.fault.is_some() {
+            return Ok(None);
+        }
+        self.afford(row.fields)?;
+        self.head.row(at, dialect, &mut self.splitter, row.fields)?;
+        Ok(Some(self.splitter.texts().map(|text| String::from_utf8_lossy(text).into_owned()).collect()))
+    }
+
+    fn afford(&self, columns: usize) -> Result<()> {
+        self.budget
+            .afford(columns * COLUMN_MEMORY, || format!("{}, with {columns} columns,", self.head.stream.name))
+    }
+
+    /// The dialect under which the line at `at` holds every one of `names`, in the most cells.
+    fn holds(&mut self, at: usize, delimiters: &[Delimiter], names: &[&str]) -> Result<Option<Dialect>> {
+        let mut best: Option<(usize, Dialect)> = None;
+        for &delimiter in delimiters {
+            for dialect in [self.dialect(delimiter, false), self.dialect(delimiter, true)] {
+                let Some(cells) = self.cells(at, &dialect)? else { continue };
+                if names.iter().all(|name| !matches(cells.iter().map(String::as_str), name).is_empty()) {
+                    let preferred = usize::from(self.by_extension() == Some(delimiter));
+                    let rank = 2 * cells.len() + preferred;
+                    best = best.filter(|best| best.0 >= rank).or(Some((rank, dialect)));
+                    break;
+                }
+            }
+        }
+        Ok(best.map(|best| best.1))
+    }
+
+    fn by_name(&mut self, names: &[&str]) -> Result<Layout> {
+        let mut rounds = vec![self.candidates()];
+        rounds.extend(self.input.delimiter.is_none().then(|| vec![Space]));
+        let first_line = self.head.line_of(0);
+        for delimiters in rounds {
+            let (mut at, mut searched, mut in_comment) = (0, 0, None);
+            while searched < LINES
+                && let Some((_, next)) = self.head.line(at)?
+            {
+                let hashed = searched == 0 && self.head.bytes[at] == b'#';
+                match (self.holds(at, &delimiters, names)?, hashed) {
+                    // A remark that happens to name the key loses to a plain header right below the remarks.
+                    (Some(dialect), true) => in_comment = in_comment.or(Some((at, dialect))),
+                    (Some(dialect), false) => return self.header_at(at, dialect, first_line),
+                    (None, false) if in_comment.is_some() => break,
+                    (None, _) => {}
+                }
+                searched += usize::from(!hashed);
+                at = if hashed && in_comment.is_none() { self.head.make_room(next) } else { next };
+            }
+            if let Some((at, dialect)) = in_comment {
+                return self.header_at(at, dialect, first_line);
+            }
+        }
+        Err(self.not_found(names)?)
+    }
+
+    /// Names the column that is missing from the likeliest header: the first line with the most cells.
+    fn not_found(&mut self, names: &[&str]) -> Result<Error> {
+        let (mut at, mut best) = (0, (0, Vec::new()));
+        for _ in 0..10 {
+            let Some((line, next)) = self.head.line(at)? else { break };
+            self.decodable(line)?;
+            for delimiter in self.candidates() {
+                let dialect = self.dialect(delimiter, false);
+                match self.cells(at, &dialect)? {
+                    Some(cells) if cells.len() > best.1.len() => best = (at, cells),
+                    None if at == 0 && names.iter().all(|name| self.mentions(0..next, name)) => {
+                        self.well_formed(0, &dialect).map(drop)?
+                    }
+                    _ => {}
+                }
+            }
+            at = next;
+        }
+        let cells = best.1.iter().map(String::as_str);
+        let absent = names.iter().find(|name| matches(cells.clone(), name).is_empty()).unwrap_or(&names[0]);
+        let hint = match best.1.len() {
+            0 | 1 => "if that is not its header, see --delimiter, --skip and --no-header",
+            _ => "if that is not its header, see --skip and --no-header",
+        };
+        Ok(Error::Input(format!(
+            "{} {} ({hint})",
+            self.head.place(best.0) + ":",
+            missing(cells, absent).replacen("has", "the header has", 1)
+        )))
+    }
+
+    fn mentions(&self, line: std::ops::Range<usize>, name: &str) -> bool {
+        memchr::memmem::find(&self.head.bytes[line], name.as_bytes()).is_some()
+    }
+
+    fn decodable(&self, bytes: std::ops::Range<usize>) -> Result<()> {
+        let start = bytes.start;
+        str::from_utf8(&self.head.bytes[bytes]).map(drop).map_err(|invalid| {
+            Error::Input(format!(
+                "{}: {}",
+                self.head.place(start + invalid.valid_up_to()),
+                super::text::UNDECODABLE
+            ))
+        })
+    }
+
+    /// Where the row after the one at `at` starts, or what is wrong with that row.
+    fn well_formed(&mut self, at: usize, dialect: &Dialect) -> Result<usize> {
+        let row = self.head.row(at, dialect, &mut self.splitter, 0)?;
+        match (row.next, row.fault) {
+            (_, Some(Fault::TextAfterQuote)) => {
+                Err(Error::Input(format!("{}: {}", self.head.place(at), super::text::TEXT_AFTER_QUOTE)))
+            }
+            (None, _) => Err(self.head.refuse(at, dialect)),
+            (Some(_), _) if row.end > self.budget.max_row => Err(self.budget.refuse_row(
+                &self.head.place(at),
+                &format!("this row has {} bytes", row.end),
+                row.end,
+            )),
+            (Some(next), _) => Ok(at + next),
+        }
+    }
+
+    fn header_at(&mut self, at: usize, dialect: Dialect, first_line: u64) -> Result<Layout> {
+        let next = self.well_formed(at, &dialect)?;
+        self.decodable(0..next)?;
+        let names = self.cells(at, &dialect)?.unwrap_or_default();
+        let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.trim().is_empty()).count();
+        let (mut above, mut passed) = (0, self.head.line_of(at) - first_line);
+        while above < at
+            && let Some((line, after)) = self.head.line(above)?
+        {
+            let text = self.head.bytes[line].to_vec();
+            let bare = Dialect { quote: None, ..dialect.clone() };
+            if dialect.is_empty_row(&text) {
+                (self.empty_lines, passed) = (self.empty_lines + 1, passed - 1);
+            } else if text[0] != b'#' && !dialect.is_comment(&text) && !text.starts_with(b"sep=") {
+                let cells = self.cells(above, &dialect)?.or(self.cells(above, &bare)?).unwrap_or_default();
+                if filled(&cells) >= filled(&names) {
+                    let (place, header) = (self.head.place(above), self.head.line_of(at));
+                    return Err(Error::Input(format!(
+                        "{place}: {} stands above the header on line {header} and might be data; use --skip {} to leave it out",
+                        quoted(text),
+                        header - 1
+                    )));
+                }
+            }
+            above = after;
+        }
+        let notice = (passed > 0).then(|| {
+            format!("{}: passed over {} above this header", self.head.place(at), counted(passed, "line"))
+        });
+        Ok(Layout { notice, ..self.layout(next, dialect, names.len(), Some(names)) })
+    }
+
+    fn layout(&self, at: usize, dialect: Dialect, width: usize, names: Option<Vec<String>>) -> Layout {
+        let (offset, line) = (self.head.offset + at as u64, self.head.line_of(at));
+        Layout { dialect, names, width, offset, line, empty_lines: self.empty_lines, notice: None }
+    }
+
+    /// The number of fields in each of the first rows.
+    fn widths(&mut self, dialect: &Dialect) -> Result<Vec<usize>> {
+        let (mut widths, mut at) = (Vec::new(), 0);
+        while widths.len() < LINES && self.head.line(at)?.is_some() {
+            let row = self.head.row(at, dialect, &mut self.splitter, 0)?;
+            let Some(next) = row.next else { break };
+            if row.fields > 0 && !dialect.is_empty_row(&self.head.bytes[at..at + row.end]) {
+                widths.push(row.fields);
+            }
+            at += next;
+        }
+        Ok(widths)
+    }
+
+    /// The layout of a file whose first row is its header or its data, and has the key in field `key`.
+    fn by_shape(&mut self, key: usize, sibling: Option<Delimiter>) -> Result<Layout> {
+        let mut tried = Vec::new();
+        for delimiter in self.candidates() {
+            let row = self.head.row(0, &self.dialect(delimiter, true), &mut self.splitter, key + 1)?;
+            let dialect = self.dialect(delimiter, row.fault.is_none() && self.splitter.was_quoted(key));
+            tried.push((self.widths(&dialect)?, dialect));
+        }
+        let even: Vec<_> = tried
+            .iter()
+            .filter(|(widths, _)| widths.iter().all(|&w| w > 1 && w == widths[0]) && !widths.is_empty())
+            .collect();
+        let named = |delimiter: Option<Delimiter>| {
+            even.iter().copied().find(|(_, dialect)| Some(dialect.delimiter) == delimiter)
+        };
+        let chosen = match even[..] {
+            [only] => Some(only),
+            [] if tried.len() == 1 || tried.iter().all(|(widths, _)| widths.iter().all(|&w| w == 1)) => {
+                tried.first()
+            }
+            _ => named(self.by_extension()).or(named(sibling)),
+        };
+        let Some((widths, dialect)) = chosen else {
+            let choices = even
+                .iter()
+                .map(|(_, dialect)| dialect.delimiter.to_string())
+                .collect::<Vec<_>>()
+                .join(" or ");
+            let cause = match even.len() {
+                0 => "no usual separator gives its first rows the same number of fields".into(),
+                _ => format!("its separator could be {choices}"),
+            };
+            return Err(Error::Input(format!(
+                "{}: {cause}; name the separator with --delimiter",
+                self.head.stream.name
+            )));
+        };
+        if self.input.header != Some(false) {
+            return self.header_at(0, dialect.clone(), self.head.line_of(0));
+        }
+        let occurrences = |width: &&usize| widths.iter().filter(|other| other == width).count();
+        let width = match self.input.bad_rows.unwrap_or_default() {
+            BadRows::Fail => widths.first(),
+            BadRows::Skip => widths.iter().rev().max_by_key(occurrences),
+            BadRows::Pad => widths.iter().max(),
+        };
+        let Some(&width) = width else { return Err(self.head.refuse(0, dialect)) };
+        self.afford(width)?;
+        Ok(self.layout(0, dialect.clone(), width, None))
+    }
+}

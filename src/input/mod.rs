@@ -1,0 +1,25 @@
+//! Inputs: from paths to [`Table`]s when a job is planned, and from [`Span`]s to records when it runs.
+
+mod chunk;
+mod decode;
+mod dialect;
+mod encode;
+mod head;
+mod header;
+mod list;
+mod options;
+#[cfg_attr(not(feature = "parquet"), path = "parquet/absent.rs")]
+pub mod parquet;
+mod reader;
+pub mod scan;
+mod split;
+mod stream;
+mod table;
+mod text;
+
+pub use dialect::Dialect;
+pub use encode::{Encoder, Fields, Route, Segment};
+pub use list::list;
+pub use options::{BadRows, Input, Limit, Quote};
+pub use reader::{Chunk, LongRows, Piece, Projector, Reader, Span};
+pub use table::{Content, InputFile, Table};

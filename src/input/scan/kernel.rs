@@ -1,0 +1,237 @@
+//! The few steps of the scanner that differ between processors, and the choice among them at run time.
+//!
+//! A kernel's value is the proof that the processor has its instructions: only [`Instructions::run`] makes
+//! one, from an [`Instructions`] that only [`Instructions::available`] makes.
+
+use super::Task;
+
+pub trait Kernel: Copy {
+    type Block: Copy;
+
+    fn load(self, bytes: &[u8; 64]) -> Self::Block;
+
+    /// The mask of the bytes that equal `byte`.
+    fn find(self, block: Self::Block, byte: u8) -> u64;
+
+    /// Writes `base` plus the place of each bit to the start of `out`, which has room for 64.
+    #[inline(always)]
+    fn offsets(self, mut bits: u64, base: u16, out: &mut [u16]) {
+        // Eight at a time, past the last if need be, so that the loop's branch is predictable.
+        for eight in out.as_chunks_mut::<8>().0 {
+            for offset in eight {
+                *offset = base + bits.trailing_zeros() as u16;
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+        }
+    }
+
+    /// Likewise, `base` plus the rank of each bit among the bits of `all`.
+    #[inline(always)]
+    fn ranks(self, mut bits: u64, all: u64, base: u16, out: &mut [u16]) {
+        for four in out.as_chunks_mut::<4>().0 {
+            for rank in four {
+                *rank = base + (all & !bits & bits.wrapping_sub(1)).count_ones() as u16;
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+        }
+    }
+}
+
+/// A set of instructions that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub struct Instructions(Set);
+
+#[derive(Clone, Copy, Debug)]
+enum Set {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+}
+
+impl Instructions {
+    /// All that this processor has, from the slowest to the fastest.
+    pub fn available() -> impl Iterator<Item = Instructions> {
+        #[cfg(target_arch = "x86_64")]
+        let simd = {
+            use std::is_x86_feature_detected as has;
+            let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt");
+            let avx512 = avx2 && has!("avx512f") && has!("avx512bw") && has!("avx512vbmi2");
+            [avx2.then_some(Set::Avx2), avx512.then_some(Set::Avx512)]
+        };
+        #[cfg(target_arch = "aarch64")]
+        let simd = [std::arch::is_aarch64_feature_detected!("neon").then_some(Set::Neon)];
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        let simd = [None];
+        std::iter::once(Set::Portable).chain(simd.into_iter().flatten()).map(Instructions)
+    }
+
+    pub fn fastest() -> Instructions {
+        Instructions::available().last().unwrap_or(Instructions(Set::Portable))
+    }
+
+    pub(super) fn run(self, task: impl Task) -> usize {
+        match self.0 {
+            Set::Portable => task.run(Portable),
+            // SAFETY: `available` found the features that this function enables.
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => unsafe { x86::run_avx2(task) },
+            // SAFETY: `available` found the features that this function enables.
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => unsafe { x86::run_avx512(task) },
+            #[cfg(target_arch = "aarch64")]
+            Set::Neon => task.run(neon::Neon),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Portable;
+
+impl Kernel for Portable {
+    type Block = [u8; 64];
+
+    #[inline(always)]
+    fn load(self, bytes: &[u8; 64]) -> [u8; 64] {
+        *bytes
+    }
+
+    #[inline(always)]
+    fn find(self, block: [u8; 64], byte: u8) -> u64 {
+        block.iter().enumerate().fold(0, |mask, (at, &b)| mask | u64::from(b == byte) << at)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use super::{Kernel, Task};
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+    pub fn run_avx2(task: impl Task) -> usize {
+        task.run(Avx2)
+    }
+
+    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512vbmi2")]
+    pub fn run_avx512(task: impl Task) -> usize {
+        task.run(Avx512)
+    }
+
+    #[derive(Clone, Copy)]
+    struct Avx2;
+
+    impl Kernel for Avx2 {
+        type Block = [__m256i; 2];
+
+        #[inline(always)]
+        fn load(self, bytes: &[u8; 64]) -> Self::Block {
+            // SAFETY: both types are 64 bytes in which every bit pattern is valid.
+            unsafe { std::mem::transmute(*bytes) }
+        }
+
+        #[inline(always)]
+        fn find(self, [low, high]: Self::Block, byte: u8) -> u64 {
+            // SAFETY: `self` proves that the processor has AVX2.
+            unsafe {
+                let byte = _mm256_set1_epi8(byte as i8);
+                let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, byte)) as u32;
+                let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, byte)) as u32;
+                u64::from(high) << 32 | u64::from(low)
+            }
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    struct Avx512;
+
+    impl Kernel for Avx512 {
+        type Block = __m512i;
+
+        #[inline(always)]
+        fn load(self, bytes: &[u8; 64]) -> __m512i {
+            // SAFETY: both types are 64 bytes in which every bit pattern is valid.
+            unsafe { std::mem::transmute(*bytes) }
+        }
+
+        #[inline(always)]
+        fn find(self, block: __m512i, byte: u8) -> u64 {
+            // SAFETY: `self` proves that the processor has AVX-512 F and BW.
+            unsafe { _mm512_cmpeq_epi8_mask(block, _mm512_set1_epi8(byte as i8)) }
+        }
+
+        #[inline(always)]
+        fn offsets(self, bits: u64, base: u16, out: &mut [u16]) {
+            const PLACES: [u8; 64] = {
+                let (mut places, mut at) = ([0; 64], 0);
+                while at < 64 {
+                    places[at] = at as u8;
+                    at += 1;
+                }
+                places
+            };
+            let (first, second) = out[..64].split_at_mut(32);
+            // SAFETY: `self` proves that the processor has AVX-512 F, BW and VBMI2, and each unaligned
+            // store fills one half of `out[..64]`.
+            unsafe {
+                let (places, base) =
+                    (_mm512_maskz_compress_epi8(bits, self.load(&PLACES)), _mm512_set1_epi16(base as i16));
+                let low = _mm512_cvtepu8_epi16(_mm512_castsi512_si256(places));
+                _mm512_storeu_si512(first.as_mut_ptr().cast(), _mm512_add_epi16(low, base));
+                if bits.count_ones() > 32 {
+                    let high = _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64::<1>(places));
+                    _mm512_storeu_si512(second.as_mut_ptr().cast(), _mm512_add_epi16(high, base));
+                }
+            }
+        }
+
+        #[inline(always)]
+        fn ranks(self, bits: u64, all: u64, base: u16, out: &mut [u16]) {
+            // SAFETY: `self` proves that the processor has BMI2.
+            self.offsets(unsafe { _pext_u64(bits, all) }, base, out);
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod neon {
+    use std::arch::aarch64::*;
+
+    use super::Kernel;
+
+    #[derive(Clone, Copy)]
+    pub struct Neon;
+
+    impl Kernel for Neon {
+        type Block = uint8x16x4_t;
+
+        #[inline(always)]
+        fn load(self, bytes: &[u8; 64]) -> uint8x16x4_t {
+            // SAFETY: `self` proves that the processor has NEON, and the load reads just these 64 bytes.
+            unsafe { vld1q_u8_x4(bytes.as_ptr()) }
+        }
+
+        #[inline(always)]
+        fn find(self, block: uint8x16x4_t, byte: u8) -> u64 {
+            // SAFETY: `self` proves that the processor has NEON.
+            unsafe {
+                // Each equal byte keeps the bit of its place, and pairwise sums gather those bits.
+                let places =
+                    vreinterpretq_u8_u64(vdupq_n_u64(u64::from_le_bytes([1, 2, 4, 8, 16, 32, 64, 128])));
+                let [a, b, c, d] = [block.0, block.1, block.2, block.3]
+                    .map(|part| vandq_u8(vceqq_u8(part, vdupq_n_u8(byte)), places));
+                let sums = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
+                vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)))
+            }
+        }
+    }
+}

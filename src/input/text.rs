@@ -1,0 +1,393 @@
+//! The rows of a chunk of text, each read the cheapest way that is right for it.
+//!
+//! A row with no marks is copied in stretches. A row with quotes is copied cell by cell. The few that are
+//! odd, bad or longer than a window go through the splitter.
+
+use std::cell::{Cell as Slot, RefCell};
+
+use super::encode::{BadRow, Context, Encoder, Row, Step};
+use super::scan::{Index, Instructions, Marks, Scanner, WINDOW};
+use super::split::{Fault, Splitter};
+use super::{BadRows, Dialect, Fields};
+use crate::buffer::{Buffer, Padded};
+use crate::cell::{Cell, CellFormat};
+use crate::error::{Result, counted, quoted};
+use crate::key::Unparsed;
+
+pub const UNDECODABLE: &str =
+    "bytes that are not valid text; if the file is not UTF-8, name its --encoding, such as windows-1252";
+pub const TEXT_AFTER_QUOTE: &str =
+    "text after a closing quote; use --quote none if quotes are data, or --escape if they are escaped";
+
+/// A chunk of whole rows, and how far it has been read.
+pub struct TextChunk {
+    pub bytes: Buffer,
+    pub line: u64,
+    pub at: usize,
+}
+
+/// A mapper's working memory for text.
+#[derive(Default)]
+pub struct TextProjector {
+    index: Index,
+    splitter: Splitter,
+    unquoted: RefCell<Vec<u8>>,
+}
+
+/// What the rows of one chunk share.
+struct Shared<'a> {
+    bytes: Padded<'a>,
+    dialect: &'a Dialect,
+    /// The last offset whose line was asked for, and that line.
+    counted: Slot<(usize, u64)>,
+    unquoted: &'a RefCell<Vec<u8>>,
+    /// The separator of the encoder's main format, if it is not the input's.
+    other_separator: Option<u8>,
+    /// Whether a cell that needs its quotes in the input has just those in the main format.
+    same_quoting: bool,
+}
+
+impl Shared<'_> {
+    fn line(&self, at: usize) -> u64 {
+        let (from, line) = self.counted.get();
+        let line = line + self.dialect.count_lines(&self.bytes.tail()[from..at]);
+        self.counted.set((at, line));
+        line
+    }
+}
+
+impl TextProjector {
+    /// Encodes rows of `chunk` until it ends, which it says, or `encoder` is full.
+    pub fn fill(
+        &mut self,
+        chunk: &mut TextChunk,
+        dialect: &Dialect,
+        context: &Context,
+        encoder: &mut Encoder,
+    ) -> Result<bool> {
+        let separator = dialect.delimiter.encoded().0[0];
+        let other_separator =
+            encoder.main.map(|main| main.separator().0[0]).filter(|&other| other != separator);
+        let (out_quotes, in_quotes) =
+            (encoder.main.is_some_and(CellFormat::quotes), dialect.quote == Some(b'"'));
+        let other_quote = (out_quotes && !in_quotes).then_some(b'"');
+        let extra = other_separator.or(other_quote).map(|first| [first, other_quote.unwrap_or(first)]);
+        let scanner = Scanner::new(dialect, extra, Instructions::fastest());
+        let shared = Shared {
+            bytes: chunk.bytes.padded(),
+            dialect,
+            counted: Slot::new((chunk.at, chunk.line)),
+            unquoted: &self.unquoted,
+            other_separator,
+            same_quoting: out_quotes && extra.is_none(),
+        };
+        let (mut at, end) = (chunk.at, chunk.bytes.len());
+        let scannable = dialect.is_scannable(&chunk.bytes[at..]);
+        while at < end && !encoder.is_full() {
+            let window = &chunk.bytes[at..end.min(at + WINDOW)];
+            let rows = if scannable { scanner.index(window, &mut self.index) } else { 0 };
+            at = match rows {
+                0 => split_row(&mut self.splitter, at, &shared, context, encoder)?,
+                _ => indexed_rows(&self.index, rows, &mut self.splitter, at, &shared, context, encoder)?,
+            };
+        }
+        if at < end {
+            chunk.line = shared.line(at);
+        }
+        if end > context.budget.chunk {
+            // Give back what a long row took.
+            (self.splitter, self.unquoted) = Default::default();
+        }
+        chunk.at = at;
+        Ok(at == end)
+    }
+}
+
+/// The route that takes a row of `fields` as it is.
+#[inline(always)]
+fn route_for(fields: usize, context: &Context) -> Option<usize> {
+    context.table.routes.iter().position(|route| match route.fields {
+        Fields::Same => fields == context.file.shape.width,
+        Fields::AtLeast(least) => fields >= least,
+        Fields::Exactly(count) => fields == count,
+    })
+}
+
+/// Encodes the `rows` of the window at `base`, and returns where it stopped.
+fn indexed_rows(
+    index: &Index,
+    rows: usize,
+    splitter: &mut Splitter,
+    base: usize,
+    shared: &Shared,
+    context: &Context,
+    encoder: &mut Encoder,
+) -> Result<usize> {
+    let window = &shared.bytes.tail()[base..];
+    let whole = usize::from(index.ends[usize::from(index.rows[rows - 1])]) + 1;
+    let decodable = simdutf8::basic::from_utf8(&window[..whole]).is_ok();
+    let separator = shared.dialect.delimiter.encoded().0[0];
+    let (mut first, mut next, mut routed) = (0, 0, (0, None));
+    for &last in &index.rows[..rows] {
+        let ends = &index.ends[first..=usize::from(last)];
+        let (start, line_end) = (next, usize::from(ends[ends.len() - 1]));
+        (first, next) = (usize::from(last), line_end + 1);
+        if routed.0 != ends.len() {
+            routed = (ends.len(), route_for(ends.len() - 1, context).filter(|_| decodable));
+        }
+        let (marks, bit) = (&index.marks[line_end / 64 % (WINDOW / 64)], 1 << (line_end % 64));
+        let could_be_empty = window[start] <= b' ' || window[start] == separator;
+        let taken = match routed.1 {
+            Some(route) if marks.odd & bit == 0 && line_end - start <= context.budget.max_row => {
+                let end = line_end - usize::from(line_end > start && window[line_end - 1] == b'\r');
+                let row = Indexed { window, ends, end, base, marks: &index.marks[..], shared };
+                if could_be_empty && shared.dialect.is_empty_row(&window[start..end]) {
+                    false
+                } else if marks.rough & bit == 0 {
+                    encoder.push(route, &Plain(row), context)?.is_none()
+                } else {
+                    push_quoted(encoder, route, &row, context)?
+                }
+            }
+            _ => false,
+        };
+        if !taken {
+            split_row(splitter, base + start, shared, context, encoder)?;
+        }
+        if encoder.is_full() {
+            break;
+        }
+    }
+    // Lines are counted up to where a scan stops, which must not be inside a CRLF.
+    Ok(base
+        + next
+        + usize::from(window[next - 1] == b'\r' && window[next] == b'\n' && base + next < shared.bytes.len()))
+}
+
+#[inline(never)]
+fn push_quoted(encoder: &mut Encoder, route: usize, row: &Indexed, context: &Context) -> Result<bool> {
+    Ok(encoder.push(route, row, context)?.is_none())
+}
+
+/// Encodes, skips or rejects the row at `at`, and returns where the next starts.
+#[inline(never)]
+fn split_row(
+    splitter: &mut Splitter,
+    at: usize,
+    shared: &Shared,
+    context: &Context,
+    encoder: &mut Encoder,
+) -> Result<usize> {
+    let (bytes, dialect, width) = (shared.bytes.bytes(), shared.dialect, context.file.shape.width);
+    if dialect.cr_ends && bytes[at] == b'\n' && bytes[..at].ends_with(b"\r") {
+        return Ok(at + 1);
+    }
+    let split = splitter.split(dialect, &bytes[at..], width);
+    let (text, next) = (&bytes[at..at + split.end], split.next.map_or(bytes.len(), |len| at + len));
+    if text.len() > context.budget.max_row {
+        let what = format!("this row has {} bytes", text.len());
+        return Err(context.budget.refuse_row(&context.place(shared.line(at)), &what, text.len()));
+    }
+    if split.fields == 0 || dialect.is_empty_row(text) {
+        encoder.lanes[0].counts.empty_lines += u64::from(split.fields > 0);
+        return Ok(next);
+    }
+    let explained = |message: &'static str| {
+        let (reason, remedy) = message.split_once("; ").unwrap_or_default();
+        BadRow { reason: format!("{reason} in {}", quoted(text)), remedy }
+    };
+    let fields = counted(split.fields, "field");
+    let padded = split.fields < width && context.table.bad_rows == BadRows::Pad;
+    let bad = match route_for(split.fields, context) {
+        None if matches!(context.table.routes[0].fields, Fields::Exactly(_)) => {
+            encoder.skip(&format!("{fields}, which no kind of row has"), shared.line(at), text, context);
+            return Ok(next);
+        }
+        _ if simdutf8::basic::from_utf8(text).is_err() => explained(UNDECODABLE),
+        _ if split.fault == Some(Fault::TextAfterQuote) => explained(TEXT_AFTER_QUOTE),
+        None if !padded => BadRow {
+            reason: format!("{fields} where {width} are expected, in {}", quoted(text)),
+            remedy: if split.fields < width {
+                "mend the row, fill short rows with --bad-rows pad"
+            } else {
+                "mend the row, check --delimiter and --quote"
+            },
+        },
+        route => match encoder.push(route.unwrap_or(0), &Slow { splitter, at, shared }, context)? {
+            None => return Ok(next),
+            Some(bad) => *bad,
+        },
+    };
+    encoder.reject(&bad, shared.line(at), text, context).map(|()| next)
+}
+
+/// A row of the index, whose cells may be in quotes.
+#[derive(Clone, Copy)]
+struct Indexed<'a> {
+    window: &'a [u8],
+    /// The end of the row before, then of each field.
+    ends: &'a [u16],
+    /// Where the row's text ends: before the CR, if it has one.
+    end: usize,
+    base: usize,
+    marks: &'a [Marks],
+    shared: &'a Shared<'a>,
+}
+
+impl<'a> Indexed<'a> {
+    #[inline(always)]
+    fn start(&self, field: usize) -> usize {
+        self.ends[field].wrapping_add(1).into()
+    }
+
+    /// The bytes of `count` fields from `first`, as the file has them.
+    #[inline(always)]
+    fn raw(&self, first: usize, count: usize) -> Padded<'a> {
+        let start = self.start(first);
+        Padded::new(&self.window[start..], self.end.min(self.ends[first + count].into()) - start)
+    }
+
+    /// A field without its outer quotes, whether it had them, and whether it is marked as special.
+    #[inline(always)]
+    fn inner(&self, field: usize) -> (Padded<'a>, bool, bool) {
+        let (raw, end) = (self.raw(field, 1), usize::from(self.ends[field + 1]));
+        let quoted = Some(raw.tail()[0]) == self.shared.dialect.quote;
+        let special = self.marks[end / 64].special >> (end % 64) & 1 == 1;
+        (raw.slice(usize::from(quoted)..raw.len() - usize::from(quoted)), quoted, special)
+    }
+
+    #[inline(always)]
+    fn with_cell<T>(&self, field: usize, read: impl FnOnce(Cell) -> T) -> T {
+        let mut unquoted;
+        read(match (self.inner(field), self.shared.dialect.quote) {
+            ((text, true, _), _) if text.len() == 0 => Cell::QuotedEmpty,
+            ((text, true, true), Some(quote)) => {
+                unquoted = self.shared.unquoted.borrow_mut();
+                unquoted.clear();
+                let mut start = 0;
+                for doubled in memchr::memchr_iter(quote, text.bytes()).step_by(2) {
+                    unquoted.extend_from_slice(&text.bytes()[start..doubled]);
+                    start = doubled + 1;
+                }
+                unquoted.extend_from_slice(&text.bytes()[start..]);
+                Cell::Text(unquoted[..].into())
+            }
+            ((text, ..), _) => Cell::Text(text),
+        })
+    }
+}
+
+impl Row for Indexed<'_> {
+    #[inline(always)]
+    fn push_key(
+        &self,
+        field: usize,
+        index: usize,
+        context: &Context,
+        out: &mut Buffer,
+    ) -> Result<bool, Unparsed> {
+        self.with_cell(
+            field,
+            #[inline(always)]
+            |cell| context.spec.push_cell(index, cell.text(), &context.table.nulls, out),
+        )
+    }
+
+    #[inline]
+    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
+        for offset in 0..step.count {
+            out.push_first(step.separator.0, if offset == 0 { 0 } else { step.separator.1 });
+            match self.inner(first + offset) {
+                (text, quoted, false) if step.main && (text.len() > 0 || !quoted) => out.append(text),
+                (_, true, _) if step.main && self.shared.same_quoting => {
+                    out.append(self.raw(first + offset, 1))
+                }
+                _ => self.with_cell(first + offset, |cell| {
+                    step.format.write(cell, out, || context.cell_place(self.line(), step.column + offset));
+                }),
+            }
+        }
+    }
+
+    fn text(&self, field: usize) -> Vec<u8> {
+        self.with_cell(field, |cell| cell.text().bytes().into())
+    }
+
+    fn line(&self) -> u64 {
+        self.shared.line(self.base + self.start(0))
+    }
+}
+
+/// A row of the index with no marks: each cell is its own bytes, in the input and in the main format.
+struct Plain<'a>(Indexed<'a>);
+
+impl Row for Plain<'_> {
+    #[inline(always)]
+    fn push_key(
+        &self,
+        field: usize,
+        index: usize,
+        context: &Context,
+        out: &mut Buffer,
+    ) -> Result<bool, Unparsed> {
+        context.spec.push_cell(index, self.0.raw(field, 1), &context.table.nulls, out)
+    }
+
+    #[inline(always)]
+    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
+        if !step.main {
+            return self.0.write(first, step, context, out);
+        }
+        let shift = out.len().wrapping_sub(self.0.start(first));
+        out.append(self.0.raw(first, step.count));
+        if let Some(separator) = self.0.shared.other_separator {
+            for &end in &self.0.ends[first + 1..first + step.count] {
+                out[shift.wrapping_add(end.into())] = separator;
+            }
+        }
+    }
+
+    fn text(&self, field: usize) -> Vec<u8> {
+        self.0.text(field)
+    }
+
+    fn line(&self) -> u64 {
+        self.0.line()
+    }
+}
+
+/// The row that the splitter holds.
+struct Slow<'a> {
+    splitter: &'a Splitter,
+    at: usize,
+    shared: &'a Shared<'a>,
+}
+
+impl Row for Slow<'_> {
+    fn push_key(
+        &self,
+        field: usize,
+        index: usize,
+        context: &Context,
+        out: &mut Buffer,
+    ) -> Result<bool, Unparsed> {
+        context.spec.push_cell(index, self.splitter.cell(field).text(), &context.table.nulls, out)
+    }
+
+    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
+        for offset in 0..step.count {
+            out.push_first(step.separator.0, if offset == 0 { 0 } else { step.separator.1 });
+            step.format.write(self.splitter.cell(first + offset), out, || {
+                context.cell_place(self.line(), step.column + offset)
+            });
+        }
+    }
+
+    fn text(&self, field: usize) -> Vec<u8> {
+        self.splitter.cell(field).text().bytes().into()
+    }
+
+    fn line(&self) -> u64 {
+        self.shared.line(self.at)
+    }
+}

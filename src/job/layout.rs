@@ -1,0 +1,91 @@
+//! Works out which segments each tag's records hold, and how each output is put together from them.
+//!
+//! Columns that are neighbours in every output that has them form one segment, so a usual join copies each
+//! input row once. A column that no output has is in no segment, and is never spilled. Outputs of one format
+//! share their segments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::columns::OutputColumn;
+use crate::buffer::Buffer;
+use crate::cell::{Cell, CellFormat};
+use crate::input::Segment;
+use crate::reduce::{Piece, Template};
+use crate::row::{POSITION, SegmentRef};
+
+/// One output's wishes.
+pub struct Wanted<'a> {
+    pub columns: &'a [OutputColumn],
+    pub format: CellFormat,
+    /// For each column, its cell when its side is missing; `None` to leave it out.
+    pub fills: Vec<Option<Cell<'a>>>,
+}
+
+/// The segments of each of `tags`, and the template of each output.
+pub fn lay_out(outputs: &[Wanted], tags: usize, positions: bool) -> (Vec<Vec<Segment>>, Vec<Template>) {
+    let mut cuts = BTreeSet::new();
+    for output in outputs {
+        for stretch in stretches(output, |_, _| false) {
+            for &(tag, first) in &output.columns[stretch.start].sources {
+                cuts.extend([(tag, output.format, first), (tag, output.format, first + stretch.len())]);
+            }
+        }
+    }
+    let pieces =
+        |output: &Wanted| stretches(output, |tag, column| cuts.contains(&(tag, output.format, column)));
+    let (mut segments, mut numbers) = (vec![Vec::new(); tags], BTreeMap::new());
+    for output in outputs {
+        for piece in pieces(output) {
+            for &(tag, first) in &output.columns[piece.start].sources {
+                numbers.entry((tag, output.format, first)).or_insert_with(|| {
+                    segments[tag]
+                        .push(Segment { columns: first..first + piece.len(), format: output.format });
+                    segments[tag].len() as u32 - 1
+                });
+            }
+        }
+    }
+    let start = if positions { POSITION as u8 } else { 0 };
+    let template = |output: &Wanted| {
+        let (format, pieces) = (output.format, pieces(output));
+        let source = |&(tag, first): &(usize, usize)| {
+            (
+                tag,
+                SegmentRef {
+                    index: numbers[&(tag, format, first)],
+                    count: segments[tag].len() as u32,
+                    start,
+                },
+            )
+        };
+        let piece = |piece: &Range<usize>| Piece {
+            sources: output.columns[piece.start].sources.iter().map(source).collect(),
+            fill: output.fills[piece.clone()]
+                .iter()
+                .copied()
+                .collect::<Option<Vec<_>>>()
+                .map(|cells| joined(format, &cells)),
+        };
+        let indicator = ["both", "left_only", "right_only"].map(|word| joined(format, &[Cell::of(word)]));
+        Template { format, pieces: pieces.iter().map(piece).collect(), indicator }
+    };
+    let templates = outputs.iter().map(template).collect();
+    (segments, templates)
+}
+
+/// Cuts an output's columns into stretches that are neighbours in one input, with none across a `cut`.
+fn stretches(output: &Wanted, cut: impl Fn(usize, usize) -> bool) -> Vec<Range<usize>> {
+    let neighbours = |a: &OutputColumn, b: &OutputColumn| matches!((&a.sources[..], &b.sources[..]), (&[a], &[(tag, column)]) if a == (tag, column.wrapping_sub(1)) && !cut(tag, column));
+    let lengths = output.columns.chunk_by(neighbours).map(<[_]>::len);
+    lengths.scan(0, |start, len| Some(std::mem::replace(start, *start + len)..*start)).collect()
+}
+
+fn joined(format: CellFormat, cells: &[Cell]) -> Vec<u8> {
+    let (mut out, (separator, len)) = (Buffer::new(0), format.separator());
+    for (index, &cell) in cells.iter().enumerate() {
+        out.push_first(separator, if index == 0 { 0 } else { len });
+        format.write(cell, &mut out, || "the cell of a missing side (--fill)".into());
+    }
+    out.to_vec()
+}

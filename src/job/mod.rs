@@ -1,0 +1,26 @@
+//! What to do, and doing it: the options as types, the plan, the phases in their order, the checks.
+
+mod account;
+mod cached;
+mod columns;
+mod engine;
+mod hashed;
+mod layout;
+mod options;
+mod plan;
+mod preset;
+mod run;
+mod shuffle;
+pub mod spans;
+mod usage;
+
+pub use account::Account;
+pub use cached::Cached;
+pub use engine::Engine;
+pub use options::{Job, Order, Side, Spark, Validate};
+pub use plan::{Plan, writes_parts};
+pub use preset::Preset;
+pub use run::{Session, on_this_machine, run};
+
+#[cfg(test)]
+mod tests;

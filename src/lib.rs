@@ -1,0 +1,93 @@
+//! Joins files larger than RAM, within a memory budget that holds.
+//!
+//! Build a [`Job`] from [`Input`]s and run it: to a path, to any [`Write`](std::io::Write), or into a
+//! callback. It gives a [`Summary`] or an [`Error`].
+//!
+//! ```
+//! use spilljoin::{How, Input, Job};
+//!
+//! let mut job = Job::join([
+//!     Input::new("fixtures/users.csv").on("user_id"),
+//!     Input::new("fixtures/orders.csv").on("user_id"),
+//! ]);
+//! job.how = Some(How::Left);
+//! job.select = vec!["name".into(), "price".into()];
+//! job.memory = Some(64 << 20);
+//!
+//! let mut csv = Vec::new();
+//! let summary = job.run_to_writer(&mut csv)?;
+//! assert!(csv.starts_with(b"name,price\nAda,12.50\n"));
+//! assert_eq!(summary.inputs[0].unmatched, 1);
+//!
+//! let mut without_orders = Vec::new();
+//! job.for_each_row(|row| {
+//!     if row.get("price").is_none() {
+//!         without_orders.extend(row.get("name").map(String::from));
+//!     }
+//! })?;
+//! assert_eq!(without_orders, ["Chen"]);
+//! # Ok::<(), spilljoin::Error>(())
+//! ```
+//!
+//! A job reports its [`Progress`] and can be cancelled:
+//!
+//! ```
+//! use spilljoin::{Error, Input, Job, Phase};
+//!
+//! let mut job = Job::sort(Input::new("fixtures/orders.csv").on("user_id"));
+//! let handle = job.cancel_handle();
+//! job.on_progress(move |progress| {
+//!     if progress.phase == Phase::Reduce {
+//!         handle.cancel();
+//!     }
+//! });
+//! assert_eq!(job.run_to_writer(std::io::sink()).unwrap_err(), Error::Cancelled);
+//! ```
+//!
+//! The library never prints, exits or installs a signal handler. The budget covers the job's own memory,
+//! not the rest of the program's.
+
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+
+// Imports run one way, down this list.
+mod api;
+
+mod job;
+
+mod output;
+
+mod reduce;
+
+mod merge;
+
+mod map;
+
+mod input;
+
+mod spill;
+
+mod budget;
+mod buffer;
+mod cell;
+mod column;
+mod control;
+mod disk;
+mod error;
+mod key;
+mod report;
+mod row;
+mod system;
+
+pub use cell::Delimiter;
+pub use control::{Cancel, Phase, Progress};
+pub use error::{Error, Result};
+pub use input::{BadRows, Input, Limit, Quote};
+pub use job::{Job, Order, Preset, Side, Spark, Validate};
+pub use key::{Direction, KeyType};
+pub use output::{Format, Row};
+pub use reduce::How;
+pub use report::{
+    HeavyKey, InputSummary, MemorySummary, OutputSummary, Seconds, SpillSummary, Status, Summary,
+};
+pub use spill::SpillCompression;
+pub use system::peak_memory;

@@ -1,0 +1,244 @@
+//! The run sort: a stable radix sort of small entries, not of rows.
+//!
+//! An entry is one word of its key and the place of its record. Each pass looks only at bits that differ
+//! among the entries at hand. A large stretch is split by its highest such bits, until the pieces fit the
+//! cache; those are finished from the lowest bits up if two passes will do, and split further if not.
+//! Entries whose words tie take their next word from after the prefix that their keys share, so a long
+//! common prefix costs one pass, however long it is.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::buffer::{Buffer, Padded, prefetch};
+use crate::error::Result;
+use crate::key::{WORD_BYTES, common_prefix, continues, word};
+use crate::row::{Record, records};
+
+/// Bytes that sorting takes for each row: its entry, and as much again to scatter into.
+pub const SORT_SPACE: usize = 2 * size_of::<Entry>();
+/// The most entries that insertion sorts faster than another pass does.
+const FEW: usize = 24;
+/// The most bits in one pass: the counters and the lines being written still fit the cache.
+const BITS: u32 = 11;
+/// The most entries that, with their scratch space, fit the second-level cache.
+const CACHED: usize = 24 * 1024;
+/// How many records ahead a random walk asks for memory.
+const AHEAD: usize = 24;
+/// How often ties take another word before comparisons finish the job, which bounds the stack.
+const MOST_WORDS: usize = 12;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    word: u64,
+    offset: u32,
+    len: u32,
+}
+
+/// The records of an arena, and their order.
+pub struct Sorted<'a> {
+    bytes: &'a [u8],
+    entries: &'a [Entry],
+}
+
+impl Sorted<'_> {
+    #[inline]
+    pub fn gather(&self, mut take: impl FnMut(Padded) -> Result<()>) -> Result<()> {
+        for (index, entry) in self.entries.iter().enumerate() {
+            if let Some(next) = self.entries.get(index + AHEAD) {
+                prefetch(self.bytes, next.offset as usize);
+                prefetch(self.bytes, next.offset as usize + 63);
+                if next.len > 64 {
+                    prefetch(self.bytes, (next.offset + next.len.min(192)) as usize - 1);
+                }
+            }
+            take(Padded::new(&self.bytes[entry.offset as usize..], entry.len as usize))?;
+        }
+        Ok(())
+    }
+}
+
+/// Sorts the `rows` records of `arena` by key, in the space after them.
+pub fn sort(arena: &mut Buffer, rows: usize) -> Sorted<'_> {
+    let (bytes, space) = arena.with_scratch(rows * SORT_SPACE);
+    let (entries, scratch) = bytemuck::cast_slice_mut::<_, Entry>(space).split_at_mut(rows);
+    // The first keys tell the common prefix, unless a later one proves them wrong.
+    let mut depth = shared_prefix(records(bytes).take(256).map(|record| record.key().bytes()), 0);
+    let (in_order, long) = loop {
+        match enter(bytes, entries, depth) {
+            Some(found) => break found,
+            None => depth = shared_prefix(records(bytes).map(|record| record.key().bytes()), 0),
+        }
+    };
+    if !in_order {
+        sort_words(entries, scratch);
+    }
+    if long {
+        break_ties(bytes.tail(), entries, scratch, depth + WORD_BYTES, 1);
+    }
+    Sorted { bytes: bytes.tail(), entries }
+}
+
+/// Fills `entries` with words from `depth`, and says whether they are in order and whether any continues.
+/// `None` if the keys don't all share their first `depth` bytes.
+fn enter(bytes: Padded, entries: &mut [Entry], depth: usize) -> Option<(bool, bool)> {
+    let first = Record::new(bytes.tail()).key();
+    let (prefix, first_word) = (&first.tail()[..depth], u64::from_be_bytes(first.first_word()));
+    let short_mask = !u64::MAX.checked_shr(8 * depth as u32).unwrap_or(0);
+    let (mut offset, mut last, mut in_order, mut all) = (0, 0, true, 0);
+    for entry in entries {
+        prefetch(bytes.tail(), offset + 1024);
+        let record = Record::new(&bytes.tail()[offset..]);
+        let (key, len) = (record.key(), record.whole().len());
+        let differs = (u64::from_be_bytes(key.first_word()) ^ first_word) & short_mask != 0;
+        if key.len() < depth || differs || depth > 8 && key.tail()[..depth] != *prefix {
+            return None;
+        }
+        *entry = Entry { word: word(key, depth), offset: offset as u32, len: len as u32 };
+        (offset, in_order, all, last) =
+            (offset + len, in_order & (last <= entry.word), all | entry.word, entry.word);
+    }
+    Some((in_order, continues(all)))
+}
+
+/// How many bytes all `keys` share, given that they share `known`.
+fn shared_prefix<'a>(mut keys: impl Iterator<Item = &'a [u8]>, known: usize) -> usize {
+    let mut prefix = keys.next().map_or(&[][..], |first| &first[known..]);
+    while !prefix.is_empty()
+        && let Some(key) = keys.next()
+    {
+        prefix = &prefix[..common_prefix(prefix, &key[known..])];
+    }
+    known + prefix.len()
+}
+
+/// Orders the entries whose words are equal and continue. Their keys agree up to `depth`.
+fn break_ties(bytes: &[u8], entries: &mut [Entry], scratch: &mut [Entry], depth: usize, words: usize) {
+    let key = |entry: &Entry| Record::new(&bytes[entry.offset as usize..]).key();
+    let (mut start, mut fetched) = (0, 0);
+    while start + 1 < entries.len() {
+        let first = entries[start].word;
+        let end = start + entries[start..].iter().take_while(|entry| entry.word == first).count();
+        if end - start > 1 && continues(first) {
+            fetched = fetched.max(start);
+            while fetched + 1 < entries.len().min(start + 3 * AHEAD) {
+                if entries[fetched].word == entries[fetched + 1].word
+                    || fetched > 0 && entries[fetched].word == entries[fetched - 1].word
+                {
+                    prefetch(bytes, entries[fetched].offset as usize);
+                    prefetch(bytes, entries[fetched].offset as usize + 63);
+                }
+                fetched += 1;
+            }
+            let ties = &mut entries[start..end];
+            let keys = ties.iter().enumerate().map(|(index, entry)| {
+                ties.get(index + AHEAD).inspect(|next| prefetch(bytes, next.offset as usize));
+                key(entry).bytes()
+            });
+            let depth = shared_prefix(keys, depth);
+            let mut all = 0;
+            for index in 0..ties.len() {
+                ties.get(index + AHEAD).inspect(|next| prefetch(bytes, next.offset as usize));
+                ties[index].word = word(key(&ties[index]), depth);
+                all |= ties[index].word;
+            }
+            if all != 0 && words == MOST_WORDS {
+                ties.sort_unstable_by_key(|entry| (key(entry).bytes(), entry.offset));
+            } else if all != 0 {
+                sort_words(ties, &mut scratch[..end - start]);
+                if continues(all) {
+                    break_ties(bytes, ties, scratch, depth + WORD_BYTES, words + 1);
+                }
+            }
+        }
+        start = end;
+    }
+}
+
+fn sort_words(entries: &mut [Entry], scratch: &mut [Entry]) {
+    radix(entries, scratch, false);
+}
+
+/// Sorts `from` by word, leaving the result in `to` if `moves`, and else in `from`. Both are overwritten.
+fn radix(from: &mut [Entry], to: &mut [Entry], moves: bool) {
+    let len = from.len();
+    let varying =
+        if len <= FEW { 0 } else { from.iter().fold(0, |bits, entry| bits | (entry.word ^ from[0].word)) };
+    if varying == 0 {
+        if len <= FEW {
+            insertion(from);
+        }
+        return if moves {
+            to.copy_from_slice(from)
+        };
+    }
+    let (low, high) = (varying.trailing_zeros(), varying.ilog2() + 1);
+    let bits = BITS.min(len.ilog2());
+    let mut counts = [0; 1 << BITS];
+    if len <= CACHED && high - low > bits && high - low <= 2 * bits {
+        let half = (high - low).div_ceil(2);
+        scatter(from, to, low, half, &mut counts);
+        scatter(to, from, low + half, high - low - half, &mut counts);
+        return if moves {
+            to.copy_from_slice(from)
+        };
+    }
+    let bits = bits.min(high - low);
+    let ends = scatter(from, to, high - bits, bits, &mut counts);
+    if bits == high - low {
+        return if !moves {
+            from.copy_from_slice(to)
+        };
+    }
+    // Neighbouring small buckets are in order among themselves, so one insertion sort finishes them all.
+    let (mut small, mut start) = (0, 0);
+    let finish_small = |stretch: std::ops::Range<usize>, from: &mut [Entry], to: &mut [Entry]| {
+        insertion(&mut to[stretch.clone()]);
+        if !moves {
+            from[stretch.clone()].copy_from_slice(&to[stretch]);
+        }
+    };
+    for end in ends.iter().map(|&end| end as usize) {
+        if end - start > FEW {
+            finish_small(small..start, from, to);
+            radix(&mut to[start..end], &mut from[start..end], !moves);
+            small = end;
+        }
+        start = end;
+    }
+    finish_small(small..len, from, to);
+}
+
+/// Moves the entries in the order of `bits` of their words from `shift` up, and returns where each bucket ends.
+#[inline]
+fn scatter<'a>(
+    from: &[Entry],
+    to: &mut [Entry],
+    shift: u32,
+    bits: u32,
+    counts: &'a mut [u32; 1 << BITS],
+) -> &'a [u32] {
+    let mask = ((1 << bits) - 1) % (1 << BITS);
+    let bucket = |entry: &Entry| (entry.word >> shift) as usize & mask;
+    counts[..=mask].fill(0);
+    from.iter().for_each(|entry| counts[bucket(entry)] += 1);
+    let mut start = 0;
+    counts[..=mask].iter_mut().for_each(|count| start += std::mem::replace(count, start));
+    for entry in from {
+        let place = &mut counts[bucket(entry)];
+        to[*place as usize] = *entry;
+        *place += 1;
+    }
+    &counts[..=mask]
+}
+
+#[inline]
+fn insertion(entries: &mut [Entry]) {
+    for index in 1..entries.len() {
+        let (entry, mut at) = (entries[index], index);
+        while at > 0 && entries[at - 1].word > entry.word {
+            entries[at] = entries[at - 1];
+            at -= 1;
+        }
+        entries[at] = entry;
+    }
+}

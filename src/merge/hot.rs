@@ -1,0 +1,153 @@
+//! A key with more rows than a range holds.
+//!
+//! Its held rows are collected first, on disk if they pass their share. Its streamed rows then leave in
+//! ranges of the usual size, each of which replays the held rows, so one hot key keeps every core busy.
+//! A last, empty range counts the group, once.
+
+use std::sync::Arc;
+
+use super::range::{Grouping, Lane, Range, Shares, Work};
+use crate::budget::Budget;
+use crate::buffer::Padded;
+use crate::control::Control;
+use crate::error::Result;
+use crate::row::records;
+use crate::spill::{Block, Place, Pools, Run, RunReader};
+
+/// The held rows of a hot key.
+pub struct HotGroup {
+    pub key: Vec<u8>,
+    /// One for each held tag that has the key.
+    pub holds: Vec<Hold>,
+}
+
+impl HotGroup {
+    /// Bytes that the group holds in memory.
+    pub fn memory(&self) -> usize {
+        self.holds.iter().flat_map(|hold| &hold.blocks).map(|block| block.bytes().len()).sum::<usize>()
+            + self.key.len()
+    }
+
+    /// Bytes that one thread needs to replay it.
+    pub fn working_memory(&self, budget: &Budget) -> usize {
+        let reading = |hold: &Hold| {
+            hold.spilled.as_ref().map_or(0, |(run, ..)| RunReader::buffer_size(run, budget.chunk))
+        };
+        self.holds.iter().map(|hold| reading(hold) + 2 * hold.longest).sum()
+    }
+}
+
+/// The rows of one tag of a hot key, in their input's order: first those in memory, then those on disk.
+pub struct Hold {
+    pub tag: u32,
+    pub rows: u64,
+    blocks: Vec<Block>,
+    spilled: Option<(Run, Pools, Arc<Control>)>,
+    longest: usize,
+}
+
+impl Hold {
+    pub fn replay(&self, mut visit: impl FnMut(Padded) -> Result<()>) -> Result<()> {
+        self.blocks.iter().try_for_each(|block| visit(block.bytes()))?;
+        let Some((run, pools, control)) = &self.spilled else { return Ok(()) };
+        RunReader::new(run.clone(), pools, control).try_for_each(|block| visit(block?.bytes()))
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.spilled.as_ref().inspect(|(run, ..)| run.release());
+    }
+}
+
+/// How far a hot key has got.
+pub struct Hot {
+    key: Vec<u8>,
+    /// The first lane that may have more of it.
+    lane: usize,
+    /// `None` if its rows form no group, or the group has been counted.
+    group: Option<Arc<HotGroup>>,
+    streamed: u64,
+}
+
+impl Hot {
+    pub(super) fn begin(key: Vec<u8>, lanes: &mut [Lane], grouping: Grouping, shares: Shares) -> Result<Hot> {
+        let mut hot = Hot { key, lane: 0, group: None, streamed: 0 };
+        let streamed = match grouping {
+            Grouping::Keys { streamed, spec } if !spec.is_blank(&hot.key) => streamed,
+            _ => return Ok(hot),
+        };
+        let (mut holds, mut room, mut spiller) =
+            (Vec::new(), shares.hold, shares.temp.spiller(shares.budget));
+        while let Some(tag) = lanes.get(hot.lane).map(|lane| lane.cursor.tag).filter(|&tag| tag != streamed) {
+            let (mut rows, mut longest, mut blocks, mut spilled) = (0, 0, Vec::new(), None);
+            let mut next = || {
+                let block = hot.take(lanes, tag)?;
+                block.as_ref().inspect(|block| {
+                    (rows, longest) = (rows + block.rows as u64, longest.max(block.bytes().len()))
+                });
+                Ok(block)
+            };
+            while let Some(block) = next()? {
+                if let Some(left) = room.checked_sub(block.bytes().len()) {
+                    room = left;
+                    blocks.push(block);
+                    continue;
+                }
+                let run = spiller.write(Place::default(), |writer| {
+                    let mut rest =
+                        std::iter::once(Ok(block)).chain(std::iter::from_fn(|| next().transpose()));
+                    rest.try_for_each(|block| {
+                        records(block?.bytes()).try_for_each(|record| writer.push(record.whole()))
+                    })
+                })?;
+                spilled =
+                    Some((run, Pools::new(shares.budget.chunk, shares.budget), shares.temp.control.clone()));
+            }
+            holds.extend((rows > 0).then(|| Hold { tag, rows, blocks, spilled, longest }));
+        }
+        spiller.finish()?;
+        hot.group = Some(Arc::new(HotGroup { key: hot.key.clone(), holds }));
+        Ok(hot)
+    }
+
+    /// The next rows with this key and `tag`.
+    fn take(&mut self, lanes: &mut [Lane], tag: u32) -> Result<Option<Block>> {
+        while let Some(lane) = lanes.get_mut(self.lane).filter(|lane| lane.cursor.tag == tag) {
+            if lane.pending.is_empty() {
+                lane.read()?;
+            }
+            match lane.take(|key| key.bytes() == self.key) {
+                Some(block) => return Ok(Some(block)),
+                None => self.lane += 1,
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn next(&mut self, lanes: &mut [Lane], target: usize) -> Result<Option<Range>> {
+        while let Some(tag) = lanes.get(self.lane).map(|lane| lane.cursor.tag) {
+            let (mut blocks, mut weight) = (Vec::new(), 0);
+            // The output grows with the held rows, and later ranges should not wait long for this one.
+            let held = self
+                .group
+                .iter()
+                .flat_map(|group| &group.holds)
+                .fold(1u64, |rows, hold| rows.saturating_mul(hold.rows));
+            while (weight as u64).saturating_mul(held) < target as u64
+                && let Some(block) = self.take(lanes, tag)?
+            {
+                (weight, self.streamed) = (weight + block.weight(), self.streamed + block.rows as u64);
+                blocks.push(block);
+            }
+            if !blocks.is_empty() {
+                let work = self.group.clone().map_or(Work::Groups, |group| Work::Hot(group, None));
+                return Ok(Some(Range { stretches: vec![(tag, blocks)], work }));
+            }
+        }
+        Ok(self
+            .group
+            .take()
+            .map(|group| Range { stretches: Vec::new(), work: Work::Hot(group, Some(self.streamed)) }))
+    }
+}

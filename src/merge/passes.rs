@@ -1,0 +1,134 @@
+//! Too many runs for one merge: merge just enough of them first.
+//!
+//! A pass joins only neighbours of one tag. The result is again consecutive rows of one input, so the order
+//! stays stable without any position in the rows.
+
+use std::sync::{Arc, Mutex};
+
+use super::range::{Grouping, Ranges, Shares};
+use super::{Cursor, tree};
+use crate::budget::Budget;
+use crate::control::{Control, Phase, lock};
+use crate::disk::Appender;
+use crate::error::Result;
+use crate::spill::{Block, Pools, Run, RunReader, Spiller, TempSpace};
+
+/// Bytes of memory for merging `run` with the smallest reads. A cursor's last buffer may still be in a
+/// range when it reads the next.
+fn cursor_memory(run: &Run, budget: &Budget) -> usize {
+    2 * RunReader::buffer_size(run, budget.read.0)
+        + Block::weigh(run.bytes as usize, run.rows as usize).min(2 * budget.block)
+}
+
+/// Cursors over `runs`, with reads as large as `memory` allows.
+pub fn open_runs<'a>(
+    runs: Vec<Run>,
+    memory: usize,
+    release: bool,
+    budget: &Budget,
+    control: &Arc<Control>,
+) -> Vec<Cursor<'a>> {
+    let spare = memory.saturating_sub(runs.iter().map(|run| cursor_memory(run, budget)).sum());
+    let on_disk = runs.iter().filter(|run| run.resident() == 0).count().max(1);
+    let pools = Pools::new((budget.read.0 + spare / on_disk / 2).min(budget.read.1), budget);
+    let open = |run: Run| {
+        let (tag, reader) = (run.place.tag, RunReader::new(run, &pools, control));
+        Cursor { tag, blocks: Box::new(if release { reader.releasing() } else { reader }) }
+    };
+    runs.into_iter().map(open).collect()
+}
+
+/// Merges `runs`, which are in order, until their cursors fit in `allowed` bytes. It uses `memory` for that.
+pub fn merge_down(
+    mut runs: Vec<Run>,
+    allowed: usize,
+    memory: usize,
+    temp: &TempSpace,
+    budget: &Budget,
+) -> Result<Vec<Run>> {
+    let cost = |run: &Run| cursor_memory(run, budget);
+    let fan_in = budget.fan_in.max(runs.chunk_by(|a, b| a.place.tag == b.place.tag).count());
+    loop {
+        let total: usize = runs.iter().map(cost).sum();
+        if total <= allowed && runs.len() <= fan_in {
+            return Ok(runs);
+        }
+        let costliest = runs.iter().map(cost).max().unwrap_or(0);
+        let workers = (memory / (3 * costliest + Appender::memory(budget))).clamp(1, budget.threads);
+        let share = (memory / workers).saturating_sub(Appender::memory(budget));
+        // How many runs must go. If that is most of them, the last merge may as well be a narrow one.
+        let excess = (total.saturating_sub(allowed).div_ceil((total / runs.len()).max(1)))
+            .max(runs.len().saturating_sub(fan_in));
+        let excess = if excess > runs.len() * 2 / 3 { runs.len() } else { excess };
+        let widest = (excess.div_ceil(workers) + 1).min(budget.fan_in);
+        let groups = neighbours(std::mem::take(&mut runs), excess, widest, share * 3 / 4, cost);
+        if groups.iter().all(|group| group.len() == 1) {
+            let what = format!("merging {} inputs with rows this long", groups.len());
+            return Err(budget.refuse(&what, budget.total.div_ceil(allowed.max(1)) * total));
+        }
+        let bytes = groups.iter().filter(|group| group.len() > 1).flatten().map(|run| run.bytes).sum();
+        temp.control.begin(Phase::Merge, Some(bytes));
+        lock(&temp.written).merge_passes += 1;
+        let groups = Mutex::new(groups.into_iter());
+        let merged = temp.control.parallel(workers, |_| {
+            let (mut spiller, mut merged) = (temp.spiller(budget), Vec::new());
+            while let Some(mut group) = { lock(&groups).next() } {
+                match group.len() {
+                    1 => merged.append(&mut group),
+                    _ => merged.push(merge_group(
+                        group,
+                        share,
+                        &mut spiller,
+                        Shares { hold: 0, temp, budget },
+                    )?),
+                }
+            }
+            spiller.finish().map(|()| merged)
+        })?;
+        runs = merged.into_iter().flatten().collect();
+        runs.sort_by_key(|run| run.place);
+    }
+}
+
+/// Groups neighbours, each group within `widest` runs and `memory`, until merging would remove `excess` runs.
+fn neighbours(
+    runs: Vec<Run>,
+    mut excess: usize,
+    widest: usize,
+    memory: usize,
+    cost: impl Fn(&Run) -> usize,
+) -> Vec<Vec<Run>> {
+    let (mut groups, mut used) = (Vec::<Vec<Run>>::new(), 0);
+    for run in runs {
+        let fits = |group: &Vec<Run>| group.len() == 1 || group.len() < widest && used + cost(&run) <= memory;
+        match groups
+            .last_mut()
+            .filter(|group| excess > 0 && group[0].place.tag == run.place.tag && fits(group))
+        {
+            Some(group) => {
+                (excess, used) = (excess - 1, used + cost(&run));
+                group.push(run);
+            }
+            None => {
+                used = cost(&run);
+                groups.push(vec![run]);
+            }
+        }
+    }
+    groups
+}
+
+fn merge_group(group: Vec<Run>, memory: usize, spiller: &mut Spiller, shares: Shares) -> Result<Run> {
+    let (place, control) = (group[0].place, &shares.temp.control);
+    let mut ranges =
+        Ranges::new(open_runs(group, memory * 3 / 4, true, shares.budget, control), Grouping::None, shares);
+    spiller.write(place, |writer| {
+        while let Some(range) = ranges.next((memory / 4).clamp(1, shares.budget.range))? {
+            control.check()?;
+            tree::merge(&range.stretches, |rows| {
+                rows.iter().try_for_each(|row| writer.push(row.record.whole()))
+            })?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,236 @@
+//! Cuts cursors into ranges of keys.
+//!
+//! The cursor whose newest block ends with the lowest key is the one that will run dry first, so it is the
+//! one to read (Knuth's forecasting). That key is also a bound: every row below it is in memory. When
+//! enough has been read, the rows below the bound leave as a range. This needs no index, reads each block
+//! once, and works on pipes.
+//!
+//! A range holds whole groups. If enough has been read and nothing lies below the bound, one key is too
+//! large for a range, and [`super::hot`] takes over until it has passed.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use super::Cursor;
+use super::hot::{Hot, HotGroup};
+use crate::budget::Budget;
+use crate::buffer::Padded;
+use crate::error::Result;
+use crate::key::{KeySpec, continues, word};
+use crate::spill::{Block, TempSpace};
+
+/// What the consumer of ranges needs to see together.
+#[derive(Clone, Copy)]
+pub enum Grouping<'a> {
+    /// Nothing: a range may end anywhere.
+    None,
+    /// The rows of a key, of which all but those with the `streamed` tag are held.
+    Keys { streamed: u32, spec: &'a KeySpec },
+    /// Each row, and the last row with the `held` tag before it.
+    AsOf { held: u32 },
+}
+
+/// What cutting ranges may use.
+#[derive(Clone, Copy)]
+pub struct Shares<'a> {
+    /// Bytes of one hot key's held rows that stay in memory.
+    pub hold: usize,
+    pub temp: &'a TempSpace,
+    pub budget: &'a Budget,
+}
+
+pub struct Range {
+    /// For each cursor that has rows in the range, its tag and its blocks.
+    pub stretches: Vec<(u32, Vec<Block>)>,
+    pub work: Work,
+}
+
+pub enum Work {
+    Groups,
+    /// Some streamed rows of a hot key; or none, and how many there were in all.
+    Hot(Arc<HotGroup>, Option<u64>),
+    /// For an as-of join: what came before the range, and whether this is the last.
+    AsOf(Option<Before>, bool),
+}
+
+/// The last held row before a range.
+#[derive(Clone)]
+pub struct Before {
+    pub record: Arc<[u8]>,
+    /// Whether any row came after it.
+    pub followed: bool,
+}
+
+impl Range {
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.stretches.iter().flat_map(|(_, blocks)| blocks)
+    }
+
+    /// Bytes of memory that the range holds, and that working on it takes.
+    pub fn weight(&self, budget: &Budget) -> usize {
+        // A long row is copied for the output, perhaps twice.
+        let longest = self.blocks().filter(|block| block.rows == 1).map(Block::weight).max().unwrap_or(0);
+        let extra = match &self.work {
+            Work::Hot(group, total) => group.working_memory(budget) + total.map_or(0, |_| group.memory()),
+            Work::AsOf(Some(before), _) => 2 * before.record.len(),
+            _ => 0,
+        };
+        self.blocks().map(Block::weight).sum::<usize>() + 2 * longest + extra
+    }
+}
+
+/// A cursor, and the rows that have been read from it and have not left yet.
+pub(super) struct Lane<'a> {
+    pub cursor: Cursor<'a>,
+    pub pending: VecDeque<Block>,
+    pub ended: bool,
+}
+
+impl Lane<'_> {
+    pub fn read(&mut self) -> Result<Option<&Block>> {
+        let block = if self.ended { None } else { self.cursor.blocks.next().transpose()? };
+        self.ended = block.is_none();
+        Ok(block.map(|block| &*self.pending.push_back_mut(block)))
+    }
+
+    /// Takes the next block, or the start of it, as long as the keys are `wanted`.
+    pub fn take(&mut self, wanted: impl Fn(Padded) -> bool) -> Option<Block> {
+        let front = self.pending.front_mut()?;
+        if wanted(front.last().key()) { self.pending.pop_front() } else { front.split_front(wanted) }
+    }
+}
+
+/// The newest block of a lane, ordered by its last key.
+struct Frontier(Block, usize);
+
+impl Ord for Frontier {
+    fn cmp(&self, other: &Frontier) -> Ordering {
+        (self.0.last().key().bytes(), self.1).cmp(&(other.0.last().key().bytes(), other.1))
+    }
+}
+
+impl PartialOrd for Frontier {
+    fn partial_cmp(&self, other: &Frontier) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Frontier {
+    fn eq(&self, other: &Frontier) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Frontier {}
+
+pub struct Ranges<'a> {
+    lanes: Vec<Lane<'a>>,
+    /// Empty at the start, after a hot key, and at the end.
+    frontiers: BinaryHeap<Reverse<Frontier>>,
+    grouping: Grouping<'a>,
+    shares: Shares<'a>,
+    hot: Option<Hot>,
+    before: Option<Before>,
+    finished: bool,
+}
+
+impl<'a> Ranges<'a> {
+    /// Rows with equal keys come in the order of `cursors`, in which the streamed tag must be last.
+    pub fn new(cursors: Vec<Cursor<'a>>, grouping: Grouping<'a>, shares: Shares<'a>) -> Self {
+        let lanes = cursors
+            .into_iter()
+            .map(|cursor| Lane { cursor, pending: VecDeque::new(), ended: false })
+            .collect();
+        Ranges {
+            lanes,
+            frontiers: BinaryHeap::new(),
+            grouping,
+            shares,
+            hot: None,
+            before: None,
+            finished: false,
+        }
+    }
+
+    /// The next range, of about `target` weight.
+    pub fn next(&mut self, target: usize) -> Result<Option<Range>> {
+        let range = self.cut(target)?;
+        let Grouping::AsOf { held } = self.grouping else { return Ok(range) };
+        let Some(mut range) = range else {
+            let last = Range { stretches: Vec::new(), work: Work::AsOf(self.before.take(), true) };
+            return Ok((!std::mem::replace(&mut self.finished, true)).then_some(last));
+        };
+        range.work = Work::AsOf(self.before.clone(), false);
+        let lasts = || range.stretches.iter().filter_map(|(tag, blocks)| Some((*tag, blocks.last()?.last())));
+        let followed = lasts().max_by_key(|(_, last)| last.key().bytes()).is_some_and(|(tag, _)| tag != held);
+        let newest = lasts().filter(|(tag, _)| *tag == held).max_by_key(|(_, last)| last.key().bytes());
+        let record = newest
+            .map(|(_, last)| last.whole().bytes().into())
+            .or(self.before.take().map(|before| before.record));
+        self.before = record.map(|record| Before { record, followed });
+        Ok(Some(range))
+    }
+
+    fn cut(&mut self, target: usize) -> Result<Option<Range>> {
+        loop {
+            if let Some(hot) = &mut self.hot {
+                match hot.next(&mut self.lanes, target)? {
+                    Some(range) => return Ok(Some(range)),
+                    None => self.hot = None,
+                }
+            }
+            self.read(target)?;
+            let bound = self.frontiers.peek().map(|lowest| lowest.0.0.last().key());
+            let bound_word = bound.map_or(0, |bound| word(bound, 0));
+            let below = |key: Padded| {
+                let key_word = word(key, 0);
+                bound.is_none_or(|bound| {
+                    key_word < bound_word
+                        || key_word == bound_word && continues(key_word) && key.bytes() < bound.bytes()
+                })
+            };
+            let take = |lane: &mut Lane| {
+                (lane.cursor.tag, std::iter::from_fn(|| lane.take(below)).collect::<Vec<_>>())
+            };
+            let stretches: Vec<_> =
+                self.lanes.iter_mut().map(take).filter(|(_, blocks)| !blocks.is_empty()).collect();
+            if !stretches.is_empty() {
+                return Ok(Some(Range { stretches, work: Work::Groups }));
+            }
+            let Some(key) = bound.map(|bound| bound.bytes().to_vec()) else { return Ok(None) };
+            self.frontiers.clear();
+            self.hot = Some(Hot::begin(key, &mut self.lanes, self.grouping, self.shares)?);
+        }
+    }
+
+    /// Reads until the blocks that lie wholly at or below the bound weigh `target`.
+    fn read(&mut self, target: usize) -> Result<()> {
+        if self.frontiers.is_empty() {
+            for (index, lane) in self.lanes.iter_mut().enumerate() {
+                if lane.pending.is_empty() {
+                    lane.read()?;
+                }
+                self.frontiers.extend(
+                    lane.pending
+                        .back()
+                        .filter(|_| !lane.ended)
+                        .map(|block| Reverse(Frontier(block.clone(), index))),
+                );
+            }
+        }
+        let passed = |lane: &Lane| {
+            lane.pending.iter().rev().skip(usize::from(!lane.ended)).map(Block::weight).sum::<usize>()
+        };
+        let mut weight: usize = self.lanes.iter().map(passed).sum();
+        while weight < target
+            && let Some(Reverse(Frontier(block, index))) = self.frontiers.pop()
+        {
+            weight += block.weight();
+            drop(block);
+            self.frontiers
+                .extend(self.lanes[index].read()?.map(|block| Reverse(Frontier(block.clone(), index))));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Packs rows on the thread that made them, so that compression and Parquet use every core.
+//!
+//! Each piece of compressed text is a gzip member or a zstd frame of its own. Both formats define a file as
+//! any number of those, end to end.
+
+use std::cell::Cell;
+use std::io::{self, Write};
+
+use super::parquet::GroupEncoder;
+use super::{Body, OutputPlan, Packing, Piece, Sink};
+use crate::budget::Budget;
+use crate::buffer::Buffer;
+use crate::error::{Error, Result};
+use crate::reduce::Outlet;
+
+/// The levels trade about a tenth in size for twice the speed of each tool's default, or better.
+const GZIP_LEVEL: u32 = 3;
+const ZSTD_LEVEL: i32 = 3;
+
+/// Compresses pieces of text.
+#[derive(Default)]
+pub struct Compressor {
+    zstd: Option<zstd::bulk::Compressor<'static>>,
+}
+
+impl Compressor {
+    pub fn compress(&mut self, packing: Packing, text: &[u8], out: &mut Buffer) -> Result<()> {
+        let mut compress = || -> io::Result<()> {
+            match (packing, &mut self.zstd) {
+                (Packing::Gzip, _) => {
+                    let mut member =
+                        flate2::write::GzEncoder::new(&mut *out, flate2::Compression::new(GZIP_LEVEL));
+                    member.write_all(text)?;
+                    member.try_finish()
+                }
+                (Packing::Zstd, zstd) => {
+                    let mut frames =
+                        zstd.take().map_or_else(|| zstd::bulk::Compressor::new(ZSTD_LEVEL), Ok)?;
+                    frames.include_checksum(true)?;
+                    let len = zstd
+                        .insert(frames)
+                        .compress_to_buffer(text, out.spare(zstd::zstd_safe::compress_bound(text.len())))?;
+                    out.set_len(out.len() + len);
+                    Ok(())
+                }
+                _ => out.write_all(text),
+            }
+        };
+        compress().map_err(|cause| Error::machine("compress the output", cause))
+    }
+}
+
+/// One thread's way into the sink.
+pub struct Writer<'a, 'b> {
+    sink: &'a Sink<'b>,
+    /// The range that the thread is working on.
+    ticket: &'a Cell<u64>,
+    /// The outputs; none if the rows are going to be sorted again, and so must stay as they are.
+    plans: &'a [OutputPlan],
+    budget: &'a Budget,
+    compressor: Compressor,
+    /// The row group in the making, and its part, for each Parquet output.
+    groups: Vec<Option<(GroupEncoder, u32)>>,
+}
+
+impl<'a, 'b> Writer<'a, 'b> {
+    pub fn new(
+        sink: &'a Sink<'b>,
+        ticket: &'a Cell<u64>,
+        plans: &'a [OutputPlan],
+        budget: &'a Budget,
+    ) -> Self {
+        Writer {
+            sink,
+            ticket,
+            plans,
+            budget,
+            compressor: Compressor::default(),
+            groups: plans.iter().map(|_| None).collect(),
+        }
+    }
+
+    fn close_group(&mut self, output: usize) -> Result<()> {
+        let Some((encoder, part)) = self.groups[output].take() else { return Ok(()) };
+        let group = encoder.finish()?;
+        self.sink
+            .put(self.ticket.get(), Piece { output, part, rows: group.rows(), body: Body::RowGroup(group) })
+    }
+
+    /// Encodes `bytes` into a row group, unless they are too few to start one; those the output gathers.
+    fn encode(&mut self, output: usize, part: u32, bytes: &mut Buffer) -> Result<bool> {
+        if self.groups[output].as_ref().is_some_and(|group| group.1 != part) {
+            self.close_group(output)?;
+        }
+        let mut encoder = match self.groups[output].take() {
+            Some((encoder, _)) => encoder,
+            None if bytes.len() < self.piece_size(output) => return Ok(false),
+            None => GroupEncoder::new(&self.plans[output], self.budget)?,
+        };
+        let full = encoder.push(bytes.padded())?;
+        self.groups[output] = Some((encoder, part));
+        if full {
+            self.close_group(output)?;
+        }
+        Ok(true)
+    }
+}
+
+impl Outlet for Writer<'_, '_> {
+    fn piece_size(&self, output: usize) -> usize {
+        self.plans.get(output).map_or(self.budget.chunk, |plan| plan.piece_size(self.budget))
+    }
+
+    fn put(&mut self, output: usize, part: u32, rows: u64, bytes: &mut Buffer) -> Result<()> {
+        let (ticket, plan) = (self.ticket.get(), self.plans.get(output));
+        if let Some(Err(error)) = plan.map(|plan| plan.format.verify(bytes)) {
+            return self.sink.wait_turn(ticket).and(Err(error));
+        }
+        let packing = plan.map_or(Packing::None, |plan| plan.packing);
+        if packing != Packing::Parquet || !self.encode(output, part, bytes)? {
+            let mut packed = self.sink.buffer();
+            match packing {
+                Packing::None => std::mem::swap(bytes, &mut packed),
+                _ => self.compressor.compress(packing, bytes, &mut packed)?,
+            }
+            self.sink.put(ticket, Piece { output, part, rows, body: Body::Bytes(packed) })?;
+        }
+        bytes.clear();
+        bytes.shrink(2 * self.piece_size(output));
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        (0..self.groups.len()).try_for_each(|output| self.close_group(output))
+    }
+}

@@ -1,0 +1,318 @@
+//! One output, from its first byte to its publication.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::encode::Compressor;
+use super::{Body, Destination, OutputPlan, Packing, Piece, Target, parquet};
+use crate::budget::Budget;
+use crate::buffer::{Buffer, Padded};
+use crate::cell::read_counted;
+use crate::control::Control;
+use crate::disk::{Appender, StagedFile, StagedFolder};
+use crate::error::{Error, Result, shown};
+use crate::report::OutputSummary;
+
+/// One joined row, lent to a callback.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    columns: &'a [&'a str],
+    cells: &'a [Option<&'a str>],
+}
+
+impl<'a> Row<'a> {
+    /// The names of the columns.
+    pub fn columns(&self) -> &'a [&'a str] {
+        self.columns
+    }
+
+    /// The cells, as text. `None` is a cell of a missing side, or a Parquet null.
+    pub fn cells(&self) -> &'a [Option<&'a str>] {
+        self.cells
+    }
+
+    /// The cell of the first column with this name.
+    pub fn get(&self, column: &str) -> Option<&'a str> {
+        self.cells[self.columns.iter().position(|name| *name == column)?]
+    }
+}
+
+/// Where a library's caller wants the rows.
+pub enum Caller<'a> {
+    Writer(&'a mut (dyn Write + Send)),
+    Rows(&'a mut (dyn FnMut(Row) + Send)),
+}
+
+impl<'a> Caller<'a> {
+    /// The same, for no longer than the plan lives.
+    pub fn shorten<'s>(self) -> Caller<'s>
+    where
+        'a: 's,
+    {
+        match self {
+            Caller::Writer(writer) => Caller::Writer(writer),
+            Caller::Rows(take) => Caller::Rows(take),
+        }
+    }
+}
+
+/// The bytes of one file or stream.
+pub struct Bytes<'a> {
+    to: To<'a>,
+    written: u64,
+}
+
+enum To<'a> {
+    Disk(Appender),
+    Stream(Box<dyn Write + Send + 'a>, String, Arc<Control>),
+    /// A stream whose reader has closed it.
+    Closed,
+}
+
+impl Bytes<'_> {
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.written += bytes.len() as u64;
+        match &mut self.to {
+            To::Disk(appender) => appender.append(bytes),
+            _ => self.stream(|stream| stream.write_all(bytes)),
+        }
+    }
+
+    fn stream(&mut self, call: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let To::Stream(stream, name, control) = &mut self.to else { return Ok(()) };
+        match control.io(|| call(stream)) {
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => self.to = To::Closed,
+            other => other.map_err(|cause| Error::machine(format_args!("write {name}"), cause))?,
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        match &mut self.to {
+            To::Disk(appender) => appender.flush().and_then(|()| appender.file().sync()),
+            _ => self.stream(|stream| stream.flush()),
+        }
+    }
+}
+
+impl Write for Bytes<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes).map(|()| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+enum Home<'a> {
+    File(StagedFile),
+    Folder(StagedFolder, u32),
+    /// Written as it goes. The stream leaves for the open part.
+    Stream(Option<To<'a>>),
+    Rows(&'a mut (dyn FnMut(Row) + Send)),
+}
+
+enum Open<'a> {
+    Text(Bytes<'a>),
+    Parquet(Box<parquet::FileWriter<Bytes<'a>>>),
+}
+
+pub struct Output<'a> {
+    plan: &'a OutputPlan,
+    budget: &'a Budget,
+    home: Home<'a>,
+    open: Option<Open<'a>>,
+    /// How many parts have been begun.
+    begun: u32,
+    compressor: Compressor,
+    pub written: OutputSummary,
+    closed: bool,
+}
+
+/// The name of one of Hadoop's parts.
+pub fn part_name(part: u32, packing: Packing) -> String {
+    format!("part-r-{part:05}{}", ["", ".gz", ".zst", ".parquet"][packing as usize])
+}
+
+/// Whether `path` is a pipe, a device or an open descriptor: something to write to, and never to replace.
+fn is_stream(path: &Path) -> bool {
+    ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|open| path.starts_with(open))
+        || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+impl<'a> Output<'a> {
+    /// Makes sure that the output can be written. Nothing shows until it is published, but for a stream.
+    pub fn create(
+        plan: &'a OutputPlan,
+        caller: Option<Caller<'a>>,
+        budget: &'a Budget,
+        control: &Arc<Control>,
+    ) -> Result<Self> {
+        let stream = |stream: Box<dyn Write + Send + 'a>, name| {
+            Home::Stream(Some(To::Stream(stream, name, control.clone())))
+        };
+        let opened = |file: io::Result<File>, name: String| match file {
+            Ok(file) => Ok(stream(Box::new(file), name)),
+            Err(cause) => Err(Error::machine(format_args!("write {name}"), cause)),
+        };
+        let home = match (caller, &plan.target) {
+            (Some(Caller::Rows(take)), _) => Home::Rows(take),
+            (Some(Caller::Writer(writer)), _) => stream(Box::new(writer), "the output".into()),
+            (None, Target::File(path)) if is_stream(path) => {
+                opened(File::options().append(true).open(path), shown(path))?
+            }
+            (None, Target::File(path)) => Home::File(StagedFile::create(path, plan.sync, control)?),
+            (None, Target::Folder { path, parts, overwrite }) => {
+                Home::Folder(StagedFolder::create(path, *overwrite, plan.sync, control)?, *parts)
+            }
+            (None, _) => {
+                opened(io::stdout().as_fd().try_clone_to_owned().map(File::from), "standard output".into())?
+            }
+        };
+        let (compressor, written) = (Compressor::default(), OutputSummary::default());
+        Ok(Output { plan, budget, home, open: None, begun: 0, compressor, written, closed: false })
+    }
+
+    /// The staged folder of an output of parts, for others to write the parts into.
+    pub fn into_folder(self) -> Option<StagedFolder> {
+        if let Home::Folder(folder, _) = self.home { Some(folder) } else { None }
+    }
+
+    /// Whether the reader of a stream has closed it.
+    pub fn is_closed(&self) -> bool {
+        let bytes = self.open.as_ref().map(|open| match open {
+            Open::Text(bytes) => bytes,
+            Open::Parquet(file) => file.inner(),
+        });
+        self.closed || bytes.is_some_and(|bytes| matches!(bytes.to, To::Closed))
+    }
+
+    /// Ends the parts before `part`, and begins it.
+    fn reach(&mut self, part: u32) -> Result<()> {
+        while self.begun <= part {
+            self.end_part()?;
+            let to = match &mut self.home {
+                Home::File(staged) => To::Disk(Appender::new(staged.file().clone(), 0, self.budget)),
+                Home::Folder(folder, _) => To::Disk(Appender::new(
+                    folder.create_file(&part_name(self.begun, self.plan.packing))?,
+                    0,
+                    self.budget,
+                )),
+                Home::Stream(stream) => stream.take().unwrap_or(To::Closed),
+                Home::Rows(_) => To::Closed,
+            };
+            self.begun += 1;
+            let bytes = Bytes { to, written: 0 };
+            if self.plan.packing == Packing::Parquet {
+                self.open =
+                    Some(Open::Parquet(Box::new(parquet::FileWriter::new(bytes, self.plan, self.budget)?)));
+                continue;
+            }
+            self.open = Some(Open::Text(bytes));
+            let mut header = Buffer::new(0);
+            if self.plan.header {
+                self.plan.format.write_row(
+                    self.plan.columns.iter().map(|column| &*column.name),
+                    &mut header,
+                    "the header",
+                );
+                self.plan.format.verify(&header)?;
+            }
+            // Even with no header: an empty file is not valid gzip.
+            self.write_text(&header)?;
+        }
+        Ok(())
+    }
+
+    fn end_part(&mut self) -> Result<()> {
+        let mut bytes = match self.open.take() {
+            None => return Ok(()),
+            Some(Open::Text(bytes)) => bytes,
+            Some(Open::Parquet(file)) => file.finish()?,
+        };
+        bytes.finish()?;
+        self.written.bytes += bytes.written;
+        self.closed |= matches!(bytes.to, To::Closed);
+        Ok(())
+    }
+
+    /// Appends rows of text that no worker has packed.
+    pub fn write_text(&mut self, text: &[u8]) -> Result<()> {
+        self.reach(0)?;
+        let Some(Open::Text(bytes)) = &mut self.open else { return Ok(()) };
+        let mut packed = Buffer::new(text.len());
+        self.compressor.compress(self.plan.packing, text, &mut packed)?;
+        bytes.append(&packed)
+    }
+
+    fn write(&mut self, piece: Piece) -> Result<Option<Buffer>> {
+        self.written.rows += piece.rows;
+        if let (Home::Rows(take), Body::Bytes(rows)) = (&mut self.home, &piece.body) {
+            deliver(rows.padded(), self.plan, take);
+        } else {
+            self.reach(piece.part)?;
+        }
+        match (&mut self.open, piece.body) {
+            (Some(Open::Text(bytes)), Body::Bytes(rows)) => bytes.append(&rows).map(|()| Some(rows)),
+            (Some(Open::Parquet(file)), Body::Bytes(rows)) => file.push(rows.padded()).map(|()| Some(rows)),
+            (Some(Open::Parquet(file)), Body::RowGroup(group)) => file.append(group).map(|()| None),
+            (_, Body::Bytes(rows)) => Ok(Some(rows)),
+            (_, Body::RowGroup(_)) => Ok(None),
+        }
+    }
+
+    /// Writes what is still missing, and flushes it to the disk.
+    pub fn finish(&mut self) -> Result<()> {
+        match self.home {
+            Home::Rows(_) => return Ok(()),
+            Home::Folder(_, parts) => self.reach(parts - 1)?,
+            _ => self.reach(0)?,
+        }
+        self.end_part()
+    }
+
+    /// Gives a finished output its name.
+    pub fn publish(self) -> Result<()> {
+        match self.home {
+            Home::File(staged) => staged.publish(),
+            Home::Folder(folder, _) => folder.publish(),
+            Home::Stream(_) | Home::Rows(_) => Ok(()),
+        }
+    }
+}
+
+fn deliver(rows: Padded, plan: &OutputPlan, take: &mut dyn FnMut(Row)) {
+    let columns: Vec<&str> = plan.columns.iter().map(|column| &*column.name).collect();
+    let (mut cells, mut at) = (vec![None; columns.len()], 0);
+    // Lengths below 128 are ASCII, so rows of short cells are text as a whole, and one check does for all.
+    let whole = simdutf8::basic::from_utf8(rows.bytes()).ok();
+    while at < rows.len() {
+        for cell in &mut cells {
+            *cell = read_counted(rows, &mut at).map(|text| {
+                whole
+                    .and_then(|whole| whole.get(at - text.len()..at))
+                    .or_else(|| str::from_utf8(text.bytes()).ok())
+                    .unwrap_or_default()
+            });
+        }
+        take(Row { columns: &columns, cells: &cells });
+    }
+}
+
+/// The main output, then the files of unmatched rows.
+pub struct Outputs<'a> {
+    pub all: Vec<Output<'a>>,
+    /// Whether the job goes on when the reader of the main output has closed it.
+    pub outlives_reader: bool,
+}
+
+impl Destination for Outputs<'_> {
+    fn write(&mut self, piece: Piece) -> Result<Option<Buffer>> {
+        let buffer = self.all[piece.output].write(piece)?;
+        if self.all[0].is_closed() && !self.outlives_reader { Err(Error::Cancelled) } else { Ok(buffer) }
+    }
+}

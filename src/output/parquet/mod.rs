@@ -1,0 +1,222 @@
+//! Parquet output. Workers encode row groups side by side, and the file only appends them.
+
+mod arrays;
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+
+use super::OutputPlan;
+use crate::budget::{Budget, KIB, MIB};
+use crate::buffer::Padded;
+use crate::column::Column;
+use crate::error::{Error, Result, counted, escaped};
+use arrays::Unpacker;
+
+/// Bytes of memory that one leaf column's encoder takes before it has any rows.
+const ENCODER_MEMORY: usize = 96 * KIB;
+/// Bytes of memory that the footer takes for one column chunk, until the file is closed.
+const CHUNK_METADATA: usize = 700;
+
+fn schema(plan: &OutputPlan) -> SchemaRef {
+    let field = |column: &Column| match &column.kind {
+        Some(kind) => Field::new(&column.name, kind.data.clone(), true)
+            .with_metadata(kind.metadata.clone().into_iter().collect::<std::collections::HashMap<_, _>>()),
+        None => Field::new(&column.name, DataType::Utf8, true),
+    };
+    Arc::new(Schema::new(plan.columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+fn leaves(plan: &OutputPlan) -> Result<usize> {
+    Ok(ArrowSchemaConverter::new().convert(&schema(plan)).map_err(failure)?.num_columns())
+}
+
+/// Bytes of memory at which a row group is closed.
+fn group_memory(budget: &Budget) -> usize {
+    (budget.work / 16 / budget.threads).min(64 * MIB)
+}
+
+/// Bytes of memory for the footer.
+fn footer_memory(budget: &Budget) -> usize {
+    budget.work / 8
+}
+
+/// Bytes of memory that writing `plan` takes: once, and for each thread.
+pub fn memory(plan: &OutputPlan, budget: &Budget) -> (usize, usize) {
+    let encoder =
+        leaves(plan).unwrap_or(0) * ENCODER_MEMORY + group_memory(budget) + 2 * plan.piece_size(budget);
+    (encoder + footer_memory(budget), encoder)
+}
+
+/// Refuses an output that cannot be written, or not within the budget.
+pub fn check(plan: &OutputPlan, budget: &Budget) -> Result<()> {
+    let leaves = leaves(plan)?;
+    budget.afford(4 * leaves * ENCODER_MEMORY + 6 * plan.piece_size(budget), || {
+        format!("writing {} to Parquet", counted(leaves, "column"))
+    })?;
+    GroupEncoder::new(plan, budget).map(drop)
+}
+
+fn failure(cause: impl Into<ParquetError>) -> Error {
+    match cause.into() {
+        ParquetError::External(cause) if cause.is::<std::io::Error>() => {
+            cause.downcast().map_or(Error::Cancelled, |cause| Error::machine("write Parquet", *cause))
+        }
+        cause => Error::Input(format!(
+            "these columns cannot be written as Parquet ({}); leave some out with --select, or write a .csv file",
+            escaped(cause.to_string().as_bytes())
+        )),
+    }
+}
+
+fn open<W: Write + Send>(
+    to: W,
+    plan: &OutputPlan,
+) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory)> {
+    // Page indexes would stay in memory until the file is closed.
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
+        .set_dictionary_page_size_limit(64 * KIB)
+        .set_data_page_size_limit(256 * KIB);
+    ArrowWriter::try_new(to, schema(plan), Some(properties.build()))
+        .and_then(ArrowWriter::into_serialized_writer)
+        .map_err(failure)
+}
+
+/// An encoded row group.
+pub struct RowGroup {
+    chunks: Vec<ArrowColumnChunk>,
+    rows: u64,
+}
+
+impl RowGroup {
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    pub fn memory(&self) -> usize {
+        self.chunks.iter().map(|chunk| chunk.close().bytes_written as usize).sum()
+    }
+}
+
+/// A row group in the making.
+pub struct GroupEncoder {
+    schema: SchemaRef,
+    unpacker: Unpacker,
+    writers: Vec<ArrowColumnWriter>,
+    rows: u64,
+    most_memory: usize,
+}
+
+impl GroupEncoder {
+    pub fn new(plan: &OutputPlan, budget: &Budget) -> Result<GroupEncoder> {
+        let writers = open(std::io::sink(), plan)?.1.create_column_writers(0).map_err(failure)?;
+        let (schema, most_memory) = (schema(plan), group_memory(budget) + writers.len() * ENCODER_MEMORY);
+        Ok(GroupEncoder {
+            unpacker: Unpacker::new(&schema).map_err(failure)?,
+            schema,
+            writers,
+            rows: 0,
+            most_memory,
+        })
+    }
+
+    /// Adds `rows` of counted cells, and says whether the row group is now full.
+    pub fn push(&mut self, rows: Padded) -> Result<bool> {
+        let mut at = 0;
+        while at < rows.len() {
+            let arrays = self.unpacker.unpack(rows, &mut at).map_err(failure)?;
+            self.rows += arrays[0].len() as u64;
+            let mut writers = self.writers.iter_mut();
+            for (field, array) in self.schema.fields().iter().zip(&arrays) {
+                let leaves = compute_leaves(field, array).map_err(failure)?;
+                leaves
+                    .iter()
+                    .zip(&mut writers)
+                    .try_for_each(|(leaf, writer)| writer.write(leaf))
+                    .map_err(failure)?;
+            }
+        }
+        Ok(self.writers.iter().map(ArrowColumnWriter::memory_size).sum::<usize>() >= self.most_memory)
+    }
+
+    pub fn finish(self) -> Result<RowGroup> {
+        let chunks = self.writers.into_iter().map(ArrowColumnWriter::close).collect::<Result<_, _>>();
+        Ok(RowGroup { chunks: chunks.map_err(failure)?, rows: self.rows })
+    }
+}
+
+pub struct FileWriter<W: Write + Send> {
+    file: SerializedFileWriter<W>,
+    plan: OutputPlan,
+    budget: Budget,
+    /// Gathers the rows that came too few at a time for a row group of their own.
+    gathered: Option<GroupEncoder>,
+    footer: usize,
+}
+
+impl<W: Write + Send> FileWriter<W> {
+    pub fn new(to: W, plan: &OutputPlan, budget: &Budget) -> Result<Self> {
+        Ok(FileWriter {
+            file: open(to, plan)?.0,
+            plan: plan.clone(),
+            budget: budget.clone(),
+            gathered: None,
+            footer: 0,
+        })
+    }
+
+    pub fn inner(&self) -> &W {
+        self.file.inner()
+    }
+
+    pub fn push(&mut self, rows: Padded) -> Result<()> {
+        let mut encoder =
+            self.gathered.take().map_or_else(|| GroupEncoder::new(&self.plan, &self.budget), Ok)?;
+        if encoder.push(rows)? {
+            return self.append(encoder.finish()?);
+        }
+        self.gathered = Some(encoder);
+        Ok(())
+    }
+
+    pub fn append(&mut self, group: RowGroup) -> Result<()> {
+        self.append_gathered()?;
+        self.footer += group.chunks.len() * CHUNK_METADATA;
+        if self.footer > footer_memory(&self.budget) {
+            return Err(self.budget.refuse(
+                "the footer of a Parquet file this large (--parts would divide it)",
+                4 * self.budget.total,
+            ));
+        }
+        let mut writer = self.file.next_row_group().map_err(failure)?;
+        group
+            .chunks
+            .into_iter()
+            .try_for_each(|chunk| chunk.append_to_row_group(&mut writer))
+            .map_err(failure)?;
+        writer.close().map(drop).map_err(failure)
+    }
+
+    fn append_gathered(&mut self) -> Result<()> {
+        self.gathered.take().map_or(Ok(()), |encoder| self.append(encoder.finish()?))
+    }
+
+    pub fn finish(mut self) -> Result<W> {
+        self.append_gathered()?;
+        // Closing the writer would put a failed write into words, and lose its cause.
+        self.file.flush().map_err(|cause| Error::machine("write Parquet", cause))?;
+        self.file.into_inner().map_err(|cause| Error::Machine(format!("cannot write Parquet: {cause}")))
+    }
+}

@@ -1,0 +1,175 @@
+//! The one ordered sink. The range at its head streams; later ranges wait when their buffers are full.
+//!
+//! It has no thread of its own: whichever worker finds something at the head writes it. It also bounds the
+//! ranges in flight, since it alone knows when every range up to some point is done with.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use super::parquet::RowGroup;
+use crate::buffer::Buffer;
+use crate::control::{Control, Monitor, lock};
+use crate::error::Result;
+
+/// Whole rows of one part of one output.
+pub struct Piece {
+    pub output: usize,
+    pub part: u32,
+    pub rows: u64,
+    pub body: Body,
+}
+
+pub enum Body {
+    Bytes(Buffer),
+    RowGroup(RowGroup),
+}
+
+impl Piece {
+    /// Bytes that it holds, and bytes of memory that it takes.
+    fn sizes(&self) -> (usize, usize) {
+        match &self.body {
+            Body::Bytes(bytes) => (bytes.len(), bytes.capacity()),
+            Body::RowGroup(group) => (group.memory(), group.memory()),
+        }
+    }
+}
+
+/// Where pieces go, in order.
+pub trait Destination: Send {
+    /// Writes `piece`, and hands back its buffer.
+    fn write(&mut self, piece: Piece) -> Result<Option<Buffer>>;
+}
+
+pub struct Sink<'a> {
+    state: Monitor<State>,
+    destination: Mutex<&'a mut dyn Destination>,
+    control: &'a Control,
+    /// The most bytes of waiting pieces, and the most weight of ranges in flight.
+    most_waiting: usize,
+    most_in_flight: usize,
+    buffer: usize,
+}
+
+#[derive(Default)]
+struct State {
+    /// The ticket of the first of `ranges`.
+    head: u64,
+    ranges: VecDeque<InFlight>,
+    waiting: usize,
+    in_flight: usize,
+    writing: bool,
+    idle: Vec<Buffer>,
+    /// The weight of recent ranges, and the bytes that they gave.
+    recent: (usize, usize),
+}
+
+#[derive(Default)]
+struct InFlight {
+    pieces: VecDeque<Piece>,
+    weight: usize,
+    given: usize,
+    closed: bool,
+}
+
+impl State {
+    fn range(&mut self, ticket: u64) -> &mut InFlight {
+        &mut self.ranges[(ticket - self.head) as usize]
+    }
+
+    /// The next piece to write, having passed the ranges that are done.
+    fn next(&mut self) -> Option<Piece> {
+        while let Some(done) = self.ranges.pop_front_if(|range| range.closed && range.pieces.is_empty()) {
+            (self.head, self.in_flight) = (self.head + 1, self.in_flight - done.weight);
+            self.recent = (self.recent.0 / 2 + done.weight, self.recent.1 / 2 + done.given);
+        }
+        self.ranges.front_mut()?.pieces.pop_front()
+    }
+}
+
+impl<'a> Sink<'a> {
+    /// A sink whose usual piece has `piece` bytes.
+    pub fn new(
+        destination: &'a mut dyn Destination,
+        most_waiting: usize,
+        most_in_flight: usize,
+        piece: usize,
+        control: &'a Control,
+    ) -> Self {
+        let (state, destination) = (Monitor::default(), Mutex::new(destination));
+        Sink { state, destination, control, most_waiting, most_in_flight, buffer: piece + piece / 8 }
+    }
+
+    /// The weight of range, at most `most`, whose output lets each of `workers` get on without waiting.
+    pub fn range_target(&self, most: usize, workers: usize) -> usize {
+        let (weight, given) = self.state.lock().recent;
+        let fitting = (self.most_waiting / workers) as u128 * weight.max(1) as u128 / given.max(1) as u128;
+        (fitting.min(most as u128) as usize).max(most / 16).max(1)
+    }
+
+    /// Gives the next range its ticket, once there is room for its `weight`.
+    pub fn admit(&self, weight: usize) -> Result<u64> {
+        let has_room =
+            |state: &State| state.ranges.is_empty() || state.in_flight + weight <= self.most_in_flight;
+        let mut state = self.state.wait_until(self.control, has_room)?;
+        state.in_flight += weight;
+        state.ranges.push_back(InFlight { weight, ..InFlight::default() });
+        Ok(state.head + state.ranges.len() as u64 - 1)
+    }
+
+    pub fn buffer(&self) -> Buffer {
+        let idle = self.state.lock().idle.pop();
+        idle.unwrap_or_else(|| Buffer::new(self.buffer))
+    }
+
+    /// Adds a piece to a range, and returns when there is room for another.
+    pub fn put(&self, ticket: u64, piece: Piece) -> Result<()> {
+        self.control.check()?;
+        self.write_after(|state| {
+            let (len, memory) = piece.sizes();
+            state.waiting += memory;
+            let range = state.range(ticket);
+            range.given += len;
+            range.pieces.push_back(piece);
+        })?;
+        let has_room = |state: &State| {
+            state.waiting <= self.most_waiting || state.head == ticket && state.ranges[0].pieces.is_empty()
+        };
+        self.state.wait_until(self.control, has_room).map(drop)
+    }
+
+    pub fn close(&self, ticket: u64) -> Result<()> {
+        self.control.check()?;
+        self.write_after(|state| state.range(ticket).closed = true)
+    }
+
+    /// Waits until every earlier range is done, so that an error is the first in the output's order.
+    pub fn wait_turn(&self, ticket: u64) -> Result<()> {
+        self.state.wait_until(self.control, |state| state.head == ticket).map(drop)
+    }
+
+    /// Makes a change, then writes whatever is at the head unless another thread is doing that.
+    fn write_after(&self, change: impl FnOnce(&mut State)) -> Result<()> {
+        let take = |state: &mut State| {
+            let piece = state.next();
+            state.writing = piece.is_some();
+            piece
+        };
+        let mut next = self.state.update(|state| {
+            change(state);
+            if state.writing { None } else { take(state) }
+        });
+        while let Some(piece) = next {
+            let memory = piece.sizes().1;
+            let mut buffer = lock(&self.destination)
+                .write(piece)?
+                .filter(|buffer| buffer.capacity() < 2 * self.buffer + 4096);
+            buffer.iter_mut().for_each(Buffer::clear);
+            next = self.state.update(|state| {
+                state.waiting -= memory;
+                state.idle.extend(buffer);
+                take(state)
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! Finds groups by hash instead of by merging, when the lookup side is in memory and key order isn't wanted.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Held, Reducer};
+use crate::buffer::{Padded, prefetch};
+use crate::error::Result;
+use crate::key::{continues, word};
+use crate::row::{Record, Tagged, records};
+use crate::spill::Block;
+
+/// Rows that are looked up together, so that their cache misses overlap.
+const BATCH: usize = 64;
+
+/// The groups of the lookup side.
+pub struct HashTable<'a> {
+    /// Group after group, each in its input's order.
+    rows: Vec<Tagged<'a>>,
+    slots: Vec<Slot>,
+    /// Random, so that no input can be made to collide.
+    seed: u64,
+}
+
+/// A group's place in the rows, and part of its hash. An empty slot has no rows.
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    check: u32,
+    start: u32,
+    len: u32,
+}
+
+impl<'a> HashTable<'a> {
+    /// Bytes of memory beside the records, for `rows` of them and the counts of `threads`.
+    pub fn memory(rows: u64, threads: usize) -> Option<usize> {
+        let each = size_of::<Tagged>() + 2 * size_of::<Slot>() + threads * size_of::<u64>();
+        u32::try_from(rows).ok().map(|rows| rows as usize * each)
+    }
+
+    /// Indexes `blocks`, which hold the rows of `tag` and keep the input's order among equal keys.
+    pub fn new(blocks: &'a [Block], tag: usize) -> Self {
+        let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
+        let mut rows = Vec::with_capacity(blocks.iter().map(|block| block.rows).sum());
+        let all = blocks.iter().flat_map(|block| records(block.bytes())).zip(0..);
+        rows.extend(all.map(|(record, arrival)| Tagged {
+            record,
+            group: hash(record.key(), seed),
+            tag: arrival,
+        }));
+        let key = |row: &Tagged<'a>| row.record.key().bytes();
+        rows.sort_unstable_by(|a, b| {
+            a.group.cmp(&b.group).then_with(|| (key(a), a.tag).cmp(&(key(b), b.tag)))
+        });
+        rows.iter_mut().for_each(|row| row.tag = tag as u32);
+        let mut table = HashTable { slots: vec![Slot::default(); 2 * rows.len() + 1], rows, seed };
+        let mut start = 0;
+        for group in table.rows.chunk_by(|a, b| a.group == b.group && key(a) == key(b)) {
+            let mut at = table.home(group[0].group);
+            while table.slots[at].len > 0 {
+                at = table.after(at);
+            }
+            table.slots[at] = Slot { check: group[0].group as u32, start, len: group.len() as u32 };
+            start += group.len() as u32;
+        }
+        table
+    }
+
+    /// A count of streamed rows for each group, for one thread to fill.
+    pub fn counts(&self) -> Vec<u64> {
+        vec![0; self.rows.len()]
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize
+    }
+
+    #[inline(always)]
+    fn after(&self, at: usize) -> usize {
+        if at + 1 == self.slots.len() { 0 } else { at + 1 }
+    }
+
+    /// The first slot from `at` that is empty or may hold `hash`.
+    #[inline(always)]
+    fn candidate(&self, mut at: usize, hash: u64) -> usize {
+        while self.slots[at].check != hash as u32 && self.slots[at].len > 0 {
+            at = self.after(at);
+        }
+        at
+    }
+
+    #[inline(always)]
+    fn group(&self, slot: Slot) -> &[Tagged<'a>] {
+        &self.rows[slot.start as usize..][..slot.len as usize]
+    }
+}
+
+#[inline(always)]
+fn hash(key: Padded, seed: u64) -> u64 {
+    let word = word(key, 0);
+    if continues(word) {
+        xxh3_64_with_seed(key.bytes(), seed)
+    } else {
+        xxh3_64_with_seed(&word.to_le_bytes(), seed)
+    }
+}
+
+#[inline(always)]
+fn same_key(a: Record, b: Record) -> bool {
+    let first = word(a.key(), 0);
+    first == word(b.key(), 0) && (!continues(first) || a.key().bytes() == b.key().bytes())
+}
+
+impl Reducer<'_> {
+    /// Joins streamed `records`, and adds those that have a group to its `counts`.
+    pub fn probe(&mut self, table: &HashTable, streamed: Padded, counts: &mut [u64]) -> Result<()> {
+        let (tag, mut slots) = (self.rules.streamed, [None, None]);
+        let (mut streamed, mut batch) = (records(streamed), Vec::with_capacity(BATCH));
+        loop {
+            batch.clear();
+            for record in streamed.by_ref().take(BATCH) {
+                let hash = hash(record.key(), table.seed);
+                prefetch(&table.slots, table.home(hash));
+                batch.push((Tagged { record, group: hash, tag: tag as u32 }, 0));
+            }
+            for (row, at) in &mut batch {
+                *at = table.candidate(table.home(row.group), row.group);
+                prefetch(&table.rows, table.slots[*at].start as usize);
+                prefetch(counts, table.slots[*at].start as usize);
+            }
+            for first in batch.iter().filter_map(|(_, at)| table.group(table.slots[*at]).first()) {
+                first.record.prefetch();
+            }
+            for &(row, mut at) in &batch {
+                while table
+                    .group(table.slots[at])
+                    .first()
+                    .is_some_and(|first| !same_key(first.record, row.record))
+                {
+                    at = table.candidate(table.after(at), row.group);
+                }
+                let (slot, key) = (table.slots[at], row.record.key().bytes());
+                if slot.len == 0 || self.spec.is_blank(key) {
+                    self.unmatched(row, &mut slots)?;
+                    continue;
+                }
+                counts[slot.start as usize] += 1;
+                self.group(key, Held::Rows(table.group(slot)), &[row], None, &mut slots)?;
+            }
+            if batch.len() < BATCH {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Settles every group, given the `counts` of all threads. `in_order` writes the held rows that have no
+    /// partner in their input's order.
+    pub fn settle(&mut self, mut table: HashTable, counts: &[u64], in_order: bool) -> Result<()> {
+        const LONELY: u64 = 0;
+        let mut slots = [None, None];
+        for slot in std::mem::take(&mut table.slots).into_iter().filter(|slot| slot.len > 0) {
+            let (group, count) = (table.group(slot), counts[slot.start as usize]);
+            if count > 0 || group.len() > 1 && self.rules.unique[group[0].tag as usize] {
+                let key = group[0].record.key().bytes();
+                match count {
+                    0 if self.spec.is_blank(key) => {}
+                    0 => self.repeated(group[0].tag as usize, key),
+                    _ => self.group(key, Held::Rows(group), &[], Some(count), &mut slots)?,
+                }
+            }
+            table.rows[slot.start as usize..][..slot.len as usize]
+                .iter_mut()
+                .for_each(|row| row.group = count);
+        }
+        table.rows.retain(|row| row.group == LONELY);
+        if in_order {
+            table.rows.sort_unstable_by_key(|row| row.record.position());
+        }
+        table.rows.iter().try_for_each(|row| self.unmatched(*row, &mut slots))
+    }
+
+    fn unmatched<'r>(&mut self, row: Tagged<'r>, slots: &mut super::Slots<'r>) -> Result<()> {
+        let key = row.record.key().bytes();
+        if !self.spec.is_blank(key) {
+            self.findings.sample.offer(row.tag == 0, key, self.spec);
+        }
+        self.alone(row.tag as usize, row.record, slots)
+    }
+}

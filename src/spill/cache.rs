@@ -1,0 +1,196 @@
+//! Runs that outlive their job, so that tomorrow's sorts only what is new.
+//!
+//! An entry is the runs of one input file and a manifest that is renamed into place after them. Its name is
+//! a hash of the file's identity and of everything that shapes a run. Nothing is synced, because nothing
+//! is trusted: an entry is used only after every block of it has passed its checksum.
+//!
+//! A job holds a shared lock on the folder while it lives. Entries are removed only under the exclusive
+//! lock, so no job loses a run that it is reading.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::run::{Place, Run, RunWriter, Store};
+use super::{Pools, RunReader, TempSpace};
+use crate::budget::Budget;
+use crate::control::Control;
+use crate::disk::{Appender, DiskFile, Identity};
+use crate::error::{Error, Result, shown};
+use crate::report::ReadCounts;
+
+/// Entries of any other version are rebuilt. The number after the slash counts changes to the run format.
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+/// An entry that no job has used for this long was made with options that are no longer in use.
+const UNUSED: Duration = Duration::from_secs(35 * 24 * 3600);
+/// How the names of the cache's files begin. It touches no others.
+const PREFIX: &str = "spilljoin-";
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    version: String,
+    name: String,
+    /// The bytes of the file's absolute path.
+    path: Vec<u8>,
+    identity: Identity,
+    /// For each route of the input.
+    pub counts: Vec<ReadCounts>,
+    pub runs: Vec<Run>,
+}
+
+impl Entry {
+    /// An entry with no runs yet, for the file at `path` as `recipe` has it read.
+    pub fn new(path: &Path, identity: Identity, recipe: &impl Serialize) -> Entry {
+        let path = std::path::absolute(path).unwrap_or(path.into()).into_os_string().into_encoded_bytes();
+        let described = serde_json::to_vec(&(VERSION, &path, identity, recipe)).unwrap_or_default();
+        let name = format!("{PREFIX}{:032x}.entry", xxh3_128(&described));
+        Entry { version: VERSION.into(), name, path, identity, counts: Vec::new(), runs: Vec::new() }
+    }
+
+    fn read(manifest: &Path) -> Option<Entry> {
+        let text = fs::read_to_string(manifest).ok()?;
+        let (checksum, json) = text.split_once('\n')?;
+        let entry: Entry = serde_json::from_str(json).ok()?;
+        let sound = checksum == format!("{:016x}", xxh3_64(json.as_bytes())) && entry.version == VERSION;
+        (sound && manifest.ends_with(&entry.name)).then_some(entry)
+    }
+
+    fn is_current(&self) -> bool {
+        let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(&self.path);
+        fs::metadata(path).is_ok_and(|file| Identity::of(&file) == self.identity)
+    }
+}
+
+pub struct Cache {
+    folder: PathBuf,
+    lock: File,
+    control: Arc<Control>,
+}
+
+impl Cache {
+    pub fn open(folder: &Path, control: &Arc<Control>) -> Result<Cache> {
+        let lock = control.io(|| {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            tempfile::tempfile_in(folder).map_err(|cause| cause.kind())?;
+            File::open(folder)
+        });
+        let cache = Cache {
+            lock: lock.map_err(|cause| unwritable(folder, cause))?,
+            folder: folder.into(),
+            control: control.clone(),
+        };
+        cache.sweep();
+        cache.lock.lock_shared().map_err(|cause| unwritable(folder, cause))?;
+        Ok(cache)
+    }
+
+    fn run_path(&self, run: &Run) -> PathBuf {
+        self.folder.join(format!("{PREFIX}{:016x}.run", run.salt))
+    }
+
+    /// The stored entry of the same name as `wanted`, if it is whole and its rows fit `budget`.
+    pub fn load(&self, wanted: &Entry, budget: &Budget) -> Option<Entry> {
+        let manifest = self.folder.join(&wanted.name);
+        let mut entry = Entry::read(&manifest)?;
+        let pools = Pools::new(budget.write, budget);
+        for run in &mut entry.runs {
+            let path = self.run_path(run);
+            // Another user who can write to the folder must not be able to supply rows.
+            fs::metadata(&path).ok().filter(|file| file.uid() == rustix::process::geteuid().as_raw())?;
+            run.store = Store::Named(path.into());
+            (run.longest as usize <= budget.max_record()).then_some(())?;
+            RunReader::new(run.clone(), &pools, &self.control)
+                .try_for_each(|block| block.and(self.control.check()))
+                .ok()?;
+        }
+        let _ = File::open(&manifest).and_then(|file| file.set_modified(SystemTime::now()));
+        Some(entry)
+    }
+
+    /// Writes the run that `fill` gives, in a file of its own.
+    pub fn write_run(
+        &self,
+        place: Place,
+        temp: &TempSpace,
+        budget: &Budget,
+        fill: impl FnOnce(&mut RunWriter) -> Result<()>,
+    ) -> Result<Run> {
+        let (file, name) = self.create()?.into_parts();
+        let file = DiskFile::new(file, format!("the cache {}", shown(&self.folder)), false, &self.control);
+        let mut appender = Appender::new(file, 0, budget);
+        let mut writer = RunWriter::on_disk(place, &mut appender, temp.compression, budget);
+        fill(&mut writer)?;
+        let mut run = writer.finish()?;
+        appender.pad()?;
+        appender.flush()?;
+        let path = self.run_path(&run);
+        self.io(|| Ok(name.persist(&path)?))?;
+        run.store = Store::Named(path.into());
+        temp.count(&run);
+        Ok(run)
+    }
+
+    /// Makes `entry`, whose runs came from [`Cache::write_run`], known to later jobs.
+    pub fn store(&self, entry: &Entry) -> Result<()> {
+        let mut file = self.create()?;
+        self.io(|| {
+            let json = serde_json::to_string(entry)?;
+            file.as_file_mut().write_all(format!("{:016x}\n{json}", xxh3_64(json.as_bytes())).as_bytes())?;
+            file.persist(self.folder.join(&entry.name))?;
+            Ok(())
+        })
+    }
+
+    fn create(&self) -> Result<tempfile::NamedTempFile> {
+        self.io(|| tempfile::Builder::new().prefix(PREFIX).suffix(".partial").tempfile_in(&self.folder))
+    }
+
+    fn io<T>(&self, call: impl FnOnce() -> std::io::Result<T>) -> Result<T> {
+        self.control.io(call).map_err(|cause| unwritable(&self.folder, cause))
+    }
+
+    /// If no other job is using the folder, removes all of the cache's files but those of sound entries.
+    fn sweep(&self) {
+        if self.lock.unlock().is_err() || self.lock.try_lock().is_err() {
+            return;
+        }
+        let ours = |extensions: &'static [&str]| {
+            let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+            let paths =
+                paths.filter(|file| file.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+            paths
+                .map(|file| file.path())
+                .filter(move |path| extensions.iter().any(|ours| path.extension() == Some(ours.as_ref())))
+        };
+        let key = |path: &Path| xxh3_64(path.as_os_str().as_encoded_bytes());
+        let mut live = HashSet::new();
+        for manifest in ours(&["entry"]) {
+            let unused = fs::metadata(&manifest)
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| at + UNUSED < SystemTime::now());
+            if let Some(entry) = Entry::read(&manifest).filter(|entry| !unused && entry.is_current()) {
+                live.extend(entry.runs.iter().map(|run| key(&self.run_path(run))).chain([key(&manifest)]));
+            }
+        }
+        for path in ours(&["entry", "run", "partial"]).filter(|path| !live.contains(&key(path))) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        self.sweep();
+    }
+}
+
+fn unwritable(folder: &Path, cause: std::io::Error) -> Error {
+    Error::machine(format_args!("write the cache {}", shown(folder)), cause)
+}

@@ -1,0 +1,242 @@
+//! The run format and its writer. `docs/run-format.md` describes the bytes.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::block::{Block, Shared};
+use crate::budget::Budget;
+use crate::buffer::{Buffer, PAGE, Padded};
+use crate::disk::{Appender, DiskFile};
+use crate::error::Result;
+use crate::row::u32_at;
+
+/// How blocks are stored on disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum SpillCompression {
+    /// As they are, which is faster on a fast disk
+    #[default]
+    None,
+    /// With LZ4, for a small or slow disk
+    Lz4,
+}
+
+/// Where the rows of a run came from. Rows with equal keys keep the order of their runs' places.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub tag: u32,
+    pub span: u32,
+    pub number: u32,
+}
+
+/// Consecutive rows of one input, sorted by key.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub place: Place,
+    pub rows: u64,
+    /// Bytes of records in the run, and in its longest block.
+    pub bytes: u64,
+    pub longest: u32,
+    /// Enters each checksum, so that no block of another run passes for one of this.
+    pub(super) salt: u64,
+    pub(super) extent: Range<u64>,
+    #[serde(skip)]
+    pub(super) store: Store,
+}
+
+#[derive(Clone)]
+pub(super) enum Store {
+    Memory(Arc<Shared>),
+    Temp(Arc<DiskFile>),
+    /// Opened for each read, so that thousands of runs need no descriptors.
+    Named(Box<Path>),
+}
+
+impl Default for Store {
+    fn default() -> Store {
+        Store::Named(Path::new("").into())
+    }
+}
+
+impl Run {
+    /// Bytes that the run takes in memory.
+    pub fn resident(&self) -> usize {
+        if let Store::Memory(_) = self.store { self.stored() as usize + PAGE } else { 0 }
+    }
+
+    pub fn stored(&self) -> u64 {
+        self.extent.end - self.extent.start
+    }
+
+    /// Gives back the temporary space of a run that is not going to be read again.
+    pub fn release(&self) {
+        if let Store::Temp(file) = &self.store {
+            file.release(self.extent.start, self.extent.end);
+        }
+    }
+}
+
+pub(super) struct Header {
+    pub stored: usize,
+    pub bytes: usize,
+    pub rows: usize,
+    /// Where the last record starts.
+    pub last: usize,
+    pub codec: u8,
+}
+
+impl Header {
+    pub const LEN: usize = 21;
+    /// Where the checksum starts. It covers what comes before it and the stored bytes after it.
+    const CHECKSUM: usize = 17;
+
+    fn encode(&self, stored: &[u8], salt: u64, number: u64) -> [u8; Header::LEN] {
+        let mut header = [self.codec; Header::LEN];
+        let numbers = [self.stored, self.bytes, self.rows, self.last].map(|n| (n as u32).to_le_bytes());
+        header[..16].copy_from_slice(numbers.as_flattened());
+        let checksum = checksum(&header, stored, salt, number);
+        header[Header::CHECKSUM..].copy_from_slice(&checksum.to_le_bytes());
+        header
+    }
+
+    pub fn decode(header: &[u8]) -> Header {
+        let [stored, bytes, rows, last] = [0, 4, 8, 12].map(|at| u32_at(header, at));
+        Header { stored, bytes, rows, last, codec: header[16] }
+    }
+
+    /// Whether `block`, with its header, is block `number` of the run with this `salt`.
+    pub fn verify(block: &[u8], salt: u64, number: u64) -> bool {
+        checksum(block, &block[Header::LEN..], salt, number) as usize == u32_at(block, Header::CHECKSUM)
+    }
+}
+
+fn checksum(header: &[u8], stored: &[u8], salt: u64, number: u64) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(salt.wrapping_add(number) as u32);
+    hasher.update(&header[..Header::CHECKSUM]);
+    hasher.update(stored);
+    hasher.finalize()
+}
+
+enum Target<'a> {
+    Memory(Buffer),
+    Disk(&'a mut Appender, SpillCompression),
+}
+
+/// Takes records in key order, and finishes into a [`Run`].
+pub struct RunWriter<'a> {
+    target: Target<'a>,
+    run: Run,
+    blocks: u64,
+    /// The block being filled, and the weight at which it is full.
+    block: Buffer,
+    rows: usize,
+    last: usize,
+    full: usize,
+    packed: Vec<u8>,
+}
+
+impl<'a> RunWriter<'a> {
+    /// The most bytes that a run in memory takes for `rows` records of `bytes` in all.
+    pub fn memory(bytes: usize, rows: usize, budget: &Budget) -> usize {
+        bytes + (Block::weigh(bytes, rows) / budget.block + 1) * Header::LEN + PAGE
+    }
+
+    pub fn in_memory(place: Place, capacity: usize, budget: &Budget) -> Self {
+        RunWriter::new(place, Target::Memory(Buffer::large(capacity - PAGE)), 0, budget)
+    }
+
+    pub(super) fn on_disk(
+        place: Place,
+        appender: &'a mut Appender,
+        compression: SpillCompression,
+        budget: &Budget,
+    ) -> Self {
+        let start = appender.position();
+        RunWriter::new(place, Target::Disk(appender, compression), start, budget)
+    }
+
+    fn new(place: Place, target: Target<'a>, start: u64, budget: &Budget) -> Self {
+        let salt = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), place.number);
+        let run =
+            Run { place, rows: 0, bytes: 0, longest: 0, salt, extent: start..start, store: Store::default() };
+        let (block, full) = (Buffer::new(4 * budget.block), 2 * budget.block);
+        RunWriter { target, run, blocks: 0, block, rows: 0, last: 0, full, packed: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, record: Padded) -> Result<()> {
+        if record.len() > self.full {
+            return self.push_long(record.bytes());
+        }
+        (self.rows, self.last) = (self.rows + 1, self.block.len());
+        self.block.append(record);
+        if Block::weigh(self.block.len(), self.rows) >= self.full { self.close_block() } else { Ok(()) }
+    }
+
+    /// Writes a long record as a block by itself, without a copy.
+    #[cold]
+    fn push_long(&mut self, record: &[u8]) -> Result<()> {
+        self.close_block()?;
+        let header = Header { stored: record.len(), bytes: record.len(), rows: 1, last: 0, codec: 0 };
+        write_block(&mut self.target, &mut self.run, &mut self.blocks, &header, record)
+    }
+
+    fn close_block(&mut self) -> Result<()> {
+        if self.rows == 0 {
+            return Ok(());
+        }
+        let (mut stored, mut codec) = (&self.block[..], SpillCompression::None);
+        if let Target::Disk(_, SpillCompression::Lz4) = self.target {
+            self.packed.resize(lz4_flex::block::get_maximum_output_size(stored.len()), 0);
+            if let Ok(len) = lz4_flex::block::compress_into(stored, &mut self.packed)
+                && len < stored.len()
+            {
+                (stored, codec) = (&self.packed[..len], SpillCompression::Lz4);
+            }
+        }
+        let header = Header {
+            stored: stored.len(),
+            bytes: self.block.len(),
+            rows: self.rows,
+            last: self.last,
+            codec: codec as u8,
+        };
+        write_block(&mut self.target, &mut self.run, &mut self.blocks, &header, stored)?;
+        self.block.clear();
+        self.rows = 0;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Run> {
+        self.close_block()?;
+        let store = match self.target {
+            Target::Memory(buffer) => Store::Memory(Shared::alone(buffer)),
+            Target::Disk(appender, _) => Store::Temp(appender.file().clone()),
+        };
+        Ok(Run { store, ..self.run })
+    }
+}
+
+fn write_block(
+    target: &mut Target,
+    run: &mut Run,
+    blocks: &mut u64,
+    header: &Header,
+    stored: &[u8],
+) -> Result<()> {
+    for bytes in [&header.encode(stored, run.salt, *blocks)[..], stored] {
+        match target {
+            Target::Memory(buffer) => buffer.extend(bytes),
+            Target::Disk(appender, _) => appender.append(bytes)?,
+        }
+        run.extent.end += bytes.len() as u64;
+    }
+    *blocks += 1;
+    run.rows += header.rows as u64;
+    run.bytes += header.bytes as u64;
+    run.longest = run.longest.max(header.bytes as u32);
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Temporary space: one unlinked file for each thread that spills, however many runs there are. So there is
+//! no descriptor limit to meet, and nothing to clean up after a kill.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::run::{Place, Run, RunWriter, SpillCompression, Store};
+use crate::budget::Budget;
+use crate::control::{Control, lock};
+use crate::disk::{Appender, DiskFile};
+use crate::error::{Error, Result, shown};
+use crate::report::SpillSummary;
+
+pub struct TempSpace {
+    folder: PathBuf,
+    pub compression: SpillCompression,
+    pub control: Arc<Control>,
+    /// Files that no thread is writing, and where each ends.
+    idle: Mutex<Vec<(Arc<DiskFile>, u64)>>,
+    pub written: Mutex<SpillSummary>,
+}
+
+impl TempSpace {
+    /// Fails at once if `folder` cannot take a file.
+    pub fn new(folder: PathBuf, compression: SpillCompression, control: &Arc<Control>) -> Result<TempSpace> {
+        let temp = TempSpace {
+            folder,
+            compression,
+            control: control.clone(),
+            idle: Mutex::default(),
+            written: Mutex::default(),
+        };
+        let first = temp.create()?;
+        lock(&temp.idle).push(first);
+        Ok(temp)
+    }
+
+    fn create(&self) -> Result<(Arc<DiskFile>, u64)> {
+        use std::os::unix::fs::PermissionsExt;
+        let name = format!("temporary files in {} (--tmp-dir)", shown(&self.folder));
+        let file = self.control.io(|| {
+            let file =
+                tempfile::tempfile_in(&self.folder).map_err(|cause| std::io::Error::from(cause.kind()))?;
+            // Some file systems have no permissions to set.
+            let _ = file.set_permissions(std::fs::Permissions::from_mode(0o600));
+            Ok(file)
+        });
+        let file = file.map_err(|cause| Error::machine(format_args!("write {name}"), cause))?;
+        Ok((DiskFile::new(file, name, false, &self.control), 0))
+    }
+
+    pub fn spiller<'a>(&'a self, budget: &'a Budget) -> Spiller<'a> {
+        Spiller { temp: self, budget, appender: None }
+    }
+
+    /// Counts `run` as spilled.
+    pub fn count(&self, run: &Run) {
+        let mut written = lock(&self.written);
+        (written.runs, written.bytes) = (written.runs + 1, written.bytes + run.stored());
+    }
+}
+
+/// One thread's way to temporary space. Its runs can be read once it has finished.
+pub struct Spiller<'a> {
+    temp: &'a TempSpace,
+    budget: &'a Budget,
+    appender: Option<Appender>,
+}
+
+impl Spiller<'_> {
+    fn appender(&mut self) -> Result<&mut Appender> {
+        let appender = match self.appender.take() {
+            Some(appender) => appender,
+            None => {
+                let idle = lock(&self.temp.idle).pop();
+                let (file, end) = idle.map_or_else(|| self.temp.create(), Ok)?;
+                Appender::new(file, end, self.budget)
+            }
+        };
+        Ok(self.appender.insert(appender))
+    }
+
+    /// Writes the run that `fill` gives.
+    pub fn write(&mut self, place: Place, fill: impl FnOnce(&mut RunWriter) -> Result<()>) -> Result<Run> {
+        let (temp, budget) = (self.temp, self.budget);
+        let mut writer = RunWriter::on_disk(place, self.appender()?, temp.compression, budget);
+        fill(&mut writer)?;
+        writer.finish().inspect(|run| temp.count(run))
+    }
+
+    /// Moves a run from memory to the disk.
+    pub fn evict(&mut self, run: &mut Run) -> Result<()> {
+        let Store::Memory(bytes) = &run.store else { return Ok(()) };
+        let appender = self.appender()?;
+        let start = appender.position();
+        appender.append(bytes.bytes().bytes())?;
+        (run.extent, run.store) = (start..appender.position(), Store::Temp(appender.file().clone()));
+        self.temp.count(run);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        if let Some(mut appender) = self.appender {
+            appender.pad()?;
+            appender.flush()?;
+            lock(&self.temp.idle).push((appender.file().clone(), appender.position()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! What the operating system says about memory and temporary space.
+
+use std::fs::read_to_string;
+use std::path::{Path, PathBuf};
+
+/// Bytes of memory that the machine has, or that the container allows if that is less.
+pub fn available_memory() -> Option<u64> {
+    let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = groups.lines().filter_map(|line| line.splitn(3, ':').nth(2)).flat_map(|group| {
+        Path::new(group.trim_start_matches('/')).ancestors().flat_map(|group| {
+            let root = Path::new("/sys/fs/cgroup");
+            [
+                root.join(group).join("memory.max"),
+                root.join("memory").join(group).join("memory.limit_in_bytes"),
+            ]
+        })
+    });
+    limits
+        .filter_map(|file| read_to_string(file).ok()?.trim().parse().ok())
+        .chain(kib_field("/proc/meminfo", "MemTotal:"))
+        .min()
+}
+
+/// The most bytes that this process has had resident, where the system tells it.
+pub fn peak_memory() -> Option<u64> {
+    kib_field("/proc/self/status", "VmHWM:")
+}
+
+fn kib_field(file: &str, name: &str) -> Option<u64> {
+    let text = read_to_string(file).ok()?;
+    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+    Some(value.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+/// `TMPDIR`, unless a spill there would take memory after all.
+pub fn default_tmp_dir() -> PathBuf {
+    let usual = std::env::temp_dir();
+    if !is_ram_backed(&usual) {
+        return usual;
+    }
+    let on_disk = |dir: &PathBuf| !is_ram_backed(dir) && tempfile::tempfile_in(dir).is_ok();
+    ["/var/tmp", "/tmp", "."].into_iter().map(PathBuf::from).find(on_disk).unwrap_or(usual)
+}
+
+/// Whether `dir` is on tmpfs or ramfs.
+pub fn is_ram_backed(dir: &Path) -> bool {
+    const TMPFS_AND_RAMFS: [u32; 2] = [0x0102_1994, 0x8584_58f6];
+    rustix::fs::statfs(dir).is_ok_and(|fs| TMPFS_AND_RAMFS.contains(&(fs.f_type as u32)))
+}
