@@ -6,8 +6,9 @@
 //! no branch on its length.
 
 use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
 
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapRaw};
 
 /// Bytes in the fixed-size move: a cache line, and more than most cells and short rows.
 pub const PAD: usize = 64;
@@ -16,51 +17,106 @@ pub const PAGE: usize = 4096;
 /// Bytes in a huge page.
 const HUGE_PAGE: usize = 2 << 20;
 
-/// A growable run of bytes in a map of its own.
+/// A growable run of bytes in an anonymous map.
 pub struct Buffer {
-    map: MmapMut,
+    /// The `size` bytes at `start` are this buffer's alone, and `len + PAD <= size`.
+    start: *mut u8,
+    size: usize,
     len: usize,
+    _map: Arc<MmapRaw>,
+}
+
+// SAFETY: a buffer owns its bytes as a `Vec` does.
+unsafe impl Send for Buffer {}
+// SAFETY: nothing writes to them through a shared reference.
+unsafe impl Sync for Buffer {}
+
+/// A map of `size` bytes, of which the first `huge` should be huge pages.
+fn map(size: usize, huge: usize) -> Arc<MmapRaw> {
+    // The kernel aligns only maps of whole huge pages. What that adds stays untouched.
+    let map = MmapMut::map_anon(if huge > 0 { size.next_multiple_of(HUGE_PAGE) } else { size });
+    let map = map.unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; PAGE]>()));
+    #[cfg(target_os = "linux")]
+    if huge > 0 {
+        let _ = map.advise_range(memmap2::Advice::HugePage, 0, huge);
+    }
+    Arc::new(map.into())
+}
+
+fn size_for(capacity: usize) -> usize {
+    (capacity + PAD).next_multiple_of(PAGE)
 }
 
 impl Buffer {
     /// An empty buffer. Its pages are resident only once they are written.
     pub fn new(capacity: usize) -> Buffer {
-        let size = (capacity + PAD).next_multiple_of(PAGE);
-        let map = MmapMut::map_anon(size)
-            .unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; PAGE]>()));
-        Buffer { map, len: 0 }
+        Buffer::within(&map(size_for(capacity), 0), 0, size_for(capacity))
     }
 
     /// A buffer that is going to be filled, and so is worth huge pages.
     pub fn large(capacity: usize) -> Buffer {
-        if capacity < HUGE_PAGE {
-            return Buffer::new(capacity);
-        }
-        // The kernel aligns only maps of whole huge pages; the tail beyond `capacity` stays untouched.
-        let buffer = Buffer::new((capacity + PAD).next_multiple_of(HUGE_PAGE) - PAD);
-        #[cfg(target_os = "linux")]
-        let _ = buffer.map.advise_range(memmap2::Advice::HugePage, 0, capacity / HUGE_PAGE * HUGE_PAGE);
-        buffer
+        Buffer::within(&map(size_for(capacity), capacity / HUGE_PAGE * HUGE_PAGE), 0, size_for(capacity))
     }
 
+    /// As many buffers as one huge page holds. The disk fills contiguous memory several times as fast.
+    pub fn several(capacity: usize) -> Vec<Buffer> {
+        let (size, count) = (size_for(capacity), HUGE_PAGE / size_for(capacity));
+        if count == 0 {
+            return vec![Buffer::large(capacity)];
+        }
+        let map = map(HUGE_PAGE, HUGE_PAGE);
+        (0..count).map(|index| Buffer::within(&map, index * size, size)).collect()
+    }
+
+    /// The largest capacity, up to `capacity`, of which [`Buffer::several`] wastes next to nothing.
+    pub fn fitting(capacity: usize) -> usize {
+        (HUGE_PAGE / HUGE_PAGE.div_ceil(capacity.max(2 * PAGE)) / PAGE * PAGE).max(2 * PAGE) - PAGE
+    }
+
+    /// The buffer at `offset` in `map`, which no other buffer overlaps.
+    fn within(map: &Arc<MmapRaw>, offset: usize, size: usize) -> Buffer {
+        assert!(size >= PAD && offset + size <= map.len());
+        Buffer { start: map.as_mut_ptr().wrapping_add(offset), size, len: 0, _map: map.clone() }
+    }
+
+    #[inline(always)]
+    fn all(&self) -> &[u8] {
+        // SAFETY: the bytes are mapped, start as zeros, and are this buffer's alone.
+        unsafe { std::slice::from_raw_parts(self.start, self.size) }
+    }
+
+    #[inline(always)]
+    fn all_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as for `all`, and `self` is borrowed mutably.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.size) }
+    }
+
+    #[inline(always)]
     pub fn capacity(&self) -> usize {
-        self.map.len() - PAD
+        self.size - PAD
+    }
+
+    /// Makes room for `room` more bytes, and returns where they go. [`PAD`] more may be written after them.
+    #[inline(always)]
+    fn reserve(&mut self, room: usize) -> *mut u8 {
+        if room > self.capacity() - self.len {
+            self.grow(room);
+        }
+        self.start.wrapping_add(self.len)
+    }
+
+    #[cold]
+    fn grow(&mut self, room: usize) {
+        let mut larger = Buffer::new(self.len.strict_add(room).max(self.capacity() * 2));
+        larger.extend(self);
+        *self = larger;
     }
 
     /// The `room` bytes after the contents, to be written and then kept with [`Buffer::set_len`].
     #[inline(always)]
     pub fn spare(&mut self, room: usize) -> &mut [u8] {
-        if self.len + room + PAD > self.map.len() {
-            self.grow(room);
-        }
-        &mut self.map[self.len..self.len + room]
-    }
-
-    #[cold]
-    fn grow(&mut self, room: usize) {
-        let mut larger = Buffer::new((self.len + room).max(self.capacity() * 2));
-        larger.map[..self.len].copy_from_slice(self);
-        self.map = larger.map;
+        // SAFETY: `reserve` has made these bytes part of the buffer, which stays borrowed.
+        unsafe { std::slice::from_raw_parts_mut(self.reserve(room), room) }
     }
 
     #[inline(always)]
@@ -70,6 +126,7 @@ impl Buffer {
 
     #[inline(always)]
     pub fn set_len(&mut self, len: usize) {
+        assert!(len <= self.capacity());
         self.len = len;
     }
 
@@ -86,10 +143,10 @@ impl Buffer {
 
     /// The contents, and `room` bytes of scratch space after them, aligned to a cache line.
     pub fn with_scratch(&mut self, room: usize) -> (Padded<'_>, &mut [u8]) {
-        let start = (self.len + PAD).next_multiple_of(PAD);
-        self.spare(start - self.len + room);
-        let (contents, scratch) = self.map.split_at_mut(start);
-        (Padded { tail: contents, len: self.len }, &mut scratch[..room])
+        let (len, start) = (self.len, (self.len + PAD).next_multiple_of(PAD));
+        self.reserve(start - len + room);
+        let (contents, scratch) = self.all_mut().split_at_mut(start);
+        (Padded { tail: contents, len }, &mut scratch[..room])
     }
 
     #[inline(always)]
@@ -100,8 +157,9 @@ impl Buffer {
     /// Appends the first `count` of `bytes`.
     #[inline(always)]
     pub fn push_first<const N: usize>(&mut self, bytes: [u8; N], count: usize) {
+        let len = self.len;
         self.spare(N).copy_from_slice(&bytes);
-        self.len += count;
+        self.len = len + count.min(N);
     }
 
     #[inline]
@@ -112,16 +170,48 @@ impl Buffer {
 
     #[inline(always)]
     pub fn append(&mut self, text: Padded) {
-        match text.tail.first_chunk::<PAD>() {
-            Some(line) if text.len <= PAD => self.push_first(*line, text.len),
-            _ => self.extend(text.bytes()),
-        }
+        let (to, len) = (self.reserve(text.len), self.len);
+        // SAFETY: `reserve` has made room, in a buffer that `text` cannot borrow from.
+        unsafe { copy_padded(text, to) };
+        self.len = len + text.len;
     }
 
-    /// The contents and whatever follows them in the map.
+    /// Appends `bytes` with no branch on a short length, and without reading a cache line beyond them.
+    #[inline(always)]
+    pub fn append_exactly(&mut self, bytes: &[u8]) {
+        let (len, to) = (self.len, self.spare(bytes.len()));
+        match bytes.len() {
+            count @ 16..=PAD => {
+                for at in [0, 16, 32, 48].map(|at| (count - 16).min(at)) {
+                    to[at..at + 16].copy_from_slice(&bytes[at..at + 16]);
+                }
+            }
+            _ => to.copy_from_slice(bytes),
+        }
+        self.len = len + bytes.len();
+    }
+
+    /// Appends `pieces` with the first bytes of a separator between them, and a line end if there is a separator.
+    #[inline(always)]
+    pub fn append_row<const N: usize>(&mut self, pieces: [Padded; N], (separator, separator_len): ([u8; 4], usize)) {
+        let gap = |index: usize| separator_len.min(if index + 1 < N { 4 } else { 1 });
+        let total = (0..N).fold(0usize, |total, index| total.saturating_add(pieces[index].len).saturating_add(gap(index)));
+        let (mut to, len) = (self.reserve(total), self.len);
+        for (index, piece) in pieces.into_iter().enumerate() {
+            // SAFETY: `reserve` has made room for every piece and gap, and for `PAD` bytes beyond the last.
+            unsafe {
+                copy_padded(piece, to);
+                to.add(piece.len).cast::<[u8; 4]>().write(if index + 1 < N { separator } else { [b'\n'; 4] });
+                to = to.add(piece.len + gap(index));
+            }
+        }
+        self.len = len + total;
+    }
+
+    /// The contents and whatever follows them in the buffer.
     #[inline(always)]
     pub fn padded(&self) -> Padded<'_> {
-        Padded { tail: &self.map, len: self.len }
+        Padded { tail: self.all(), len: self.len }
     }
 }
 
@@ -129,14 +219,15 @@ impl Deref for Buffer {
     type Target = [u8];
     #[inline(always)]
     fn deref(&self) -> &[u8] {
-        &self.map[..self.len]
+        &self.all()[..self.len]
     }
 }
 
 impl DerefMut for Buffer {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.map[..self.len]
+        let len = self.len;
+        &mut self.all_mut()[..len]
     }
 }
 
@@ -203,19 +294,53 @@ impl<'a> From<&'a [u8]> for Padded<'a> {
     }
 }
 
-/// Asks the processor to fetch the cache line of `items[at]`, which need not exist.
+/// Copies `text` to `to`, and perhaps up to [`PAD`] bytes more.
+///
+/// # Safety
+///
+/// `to` must be valid for writing that many bytes, and must not overlap `text`.
 #[inline(always)]
-pub fn prefetch<T>(items: &[T], at: usize) {
-    let address = items.as_ptr().wrapping_add(at);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that never faults, whatever the address, and SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+unsafe fn copy_padded(text: Padded, to: *mut u8) {
+    if text.tail.len() < text.len.saturating_add(PAD) {
+        // SAFETY: the caller vouches for `to`, and `bytes` checks the source.
+        return unsafe { to.copy_from_nonoverlapping(text.bytes().as_ptr(), text.len) };
     }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch is a hint that never faults, whatever the address.
+    // SAFETY: the last move starts at or before `text.len`, and both sides have `PAD` bytes beyond that.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        to.copy_from_nonoverlapping(text.tail.as_ptr(), PAD);
+        if text.len > PAD {
+            to.add(PAD).copy_from_nonoverlapping(text.tail.as_ptr().add(PAD), PAD);
+            if text.len > 2 * PAD {
+                to.copy_from_nonoverlapping(text.tail.as_ptr(), text.len);
+            }
+        }
     }
-    let _ = address;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_append_copies_just_the_bytes() {
+        let source: Vec<u8> = (0..400).map(|at| at as u8).collect();
+        let (mut buffer, mut expected) = (Buffer::new(0), Vec::new());
+        for len in 0..300 {
+            for text in [Padded::new(&source, len), source[..len].into()] {
+                buffer.append(text);
+                buffer.append_exactly(text.bytes());
+                buffer.append_row([text, text], ([b';'; 4], 1));
+                expected.extend([&source[..len].repeat(3)[..], b";", &source[..len], b"\n"].concat());
+            }
+        }
+        assert_eq!(buffer[..], expected);
+    }
+
+    #[test]
+    fn buffers_of_one_map_are_apart() {
+        let mut buffers = Buffer::several(HUGE_PAGE / 4 - PAGE);
+        buffers.iter_mut().zip(0..).for_each(|(buffer, byte)| buffer.extend(&vec![byte; buffer.capacity()]));
+        assert_eq!(buffers.len(), 4);
+        assert!(buffers.iter().zip(0..).all(|(buffer, byte)| buffer.iter().all(|&b| b == byte)));
+    }
 }

@@ -71,6 +71,7 @@ mod buffer;
 mod cell;
 mod column;
 mod control;
+mod cpu;
 mod disk;
 mod error;
 mod key;

@@ -10,63 +10,97 @@
 //! A segment is a stretch of the input's columns, already written the way an output wants them, so the
 //! reducer makes an output row by concatenation.
 
+use std::marker::PhantomData;
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use serde::{Deserialize, Serialize};
 
-use crate::buffer::{Buffer, PAD, Padded, prefetch};
+use crate::buffer::{Buffer, PAD, Padded};
+use crate::cpu::prefetch_address;
 
-const SHORT_HEADER: usize = 3;
+pub const SHORT_HEADER: usize = 3;
 const LONG_HEADER: usize = 13;
 /// The first byte of a long header, and the first length that needs one.
-const LONG: usize = 0xFF;
+pub const LONG: usize = 0xFF;
 /// Bytes in the position of a row in its input, which only `--order input` stores.
 pub const POSITION: usize = 8;
 
-/// The record at the start of some bytes.
+/// A record in a buffer, as one pointer so that merging moves little.
+///
+/// Its header, its body and [`PAD`] more bytes are readable for `'a`: [`Record::new`] has checked that.
 #[derive(Clone, Copy)]
-pub struct Record<'a>(&'a [u8]);
+pub struct Record<'a>(NonNull<u8>, PhantomData<&'a [u8]>);
+
+// SAFETY: a record is a shared borrow of bytes.
+unsafe impl Send for Record<'_> {}
+// SAFETY: likewise.
+unsafe impl Sync for Record<'_> {}
 
 impl<'a> Record<'a> {
+    /// The record at the start of `bytes`, which go on for at least [`PAD`] after it.
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
-        Record(bytes)
+        assert!(bytes.len() >= LONG_HEADER);
+        let record = Record(NonNull::from(bytes).cast(), PhantomData);
+        assert!(record.len() + PAD <= bytes.len());
+        record
     }
 
     /// The lengths of the header and the payload, and the offset and length of the key.
     #[inline(always)]
     fn header(self) -> [usize; 4] {
-        let short = &self.0[..SHORT_HEADER];
-        if short[0] as usize != LONG {
-            return [SHORT_HEADER, short[0] as usize, short[1] as usize, short[2] as usize];
+        // SAFETY: `new` checks that there are this many bytes before it first comes here.
+        let header = unsafe { self.0.cast::<[u8; LONG_HEADER]>().as_ref() };
+        if header[0] as usize != LONG {
+            return [SHORT_HEADER, header[0] as usize, header[1] as usize, header[2] as usize];
         }
-        [LONG_HEADER, u32_at(self.0, 1), u32_at(self.0, 5), u32_at(self.0, 9)]
+        std::hint::cold_path();
+        [LONG_HEADER, u32_at(header, 1), u32_at(header, 5), u32_at(header, 9)]
+    }
+
+    /// # Safety
+    ///
+    /// The `len` bytes from `start` must lie within the record.
+    #[inline(always)]
+    unsafe fn part(self, start: usize, len: usize) -> Padded<'a> {
+        // SAFETY: the record and `PAD` more bytes are readable.
+        Padded::new(unsafe { std::slice::from_raw_parts(self.0.as_ptr().add(start), len + PAD) }, len)
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        let [header, payload_len, key_at, key_len] = self.header();
+        header + payload_len.max(key_at + key_len)
     }
 
     #[inline(always)]
     pub fn key(self) -> Padded<'a> {
         let [header, _, key_at, key_len] = self.header();
-        Padded::new(&self.0[header + key_at..], key_len)
+        // SAFETY: the record's length covers its key.
+        unsafe { self.part(header + key_at, key_len) }
     }
 
     #[inline(always)]
     pub fn payload(self) -> Padded<'a> {
         let [header, payload_len, ..] = self.header();
-        Padded::new(&self.0[header..], payload_len)
+        // SAFETY: the record's length covers its payload.
+        unsafe { self.part(header, payload_len) }
     }
 
     /// The record itself.
     #[inline(always)]
     pub fn whole(self) -> Padded<'a> {
-        let [header, payload_len, key_at, key_len] = self.header();
-        Padded::new(self.0, header + payload_len.max(key_at + key_len))
+        // SAFETY: these are just its bytes.
+        unsafe { self.part(0, self.len()) }
     }
 
     /// Asks for the start of the record to be brought into the cache.
     #[inline(always)]
     pub fn prefetch(self) {
-        prefetch(self.0, 0);
-        prefetch(self.0, PAD - 1);
+        let start = self.0.as_ptr().cast_const();
+        prefetch_address(start);
+        prefetch_address(start.wrapping_add(PAD));
     }
 
     /// Where the row stood in its input, as bytes that sort in that order.
@@ -78,8 +112,8 @@ impl<'a> Record<'a> {
     pub fn segment(self, at: SegmentRef) -> Padded<'a> {
         let payload = self.payload();
         let (index, last) = (at.index as usize, at.count as usize - 1);
-        if last == 0 {
-            return payload.slice(at.start as usize..payload.len());
+        if last == 0 && at.start == 0 {
+            return payload;
         }
         let width = if payload.len() < LONG { 1 } else { 4 };
         let table = payload.len() - last * width;
@@ -114,8 +148,8 @@ pub fn records(bytes: Padded<'_>) -> impl Iterator<Item = Record<'_>> {
     let mut at = 0;
     std::iter::from_fn(move || {
         (at < bytes.len()).then(|| {
-            let record = Record(&bytes.tail()[at..]);
-            at += record.whole().len();
+            let record = Record::new(&bytes.tail()[at..]);
+            at += record.len();
             record
         })
     })

@@ -17,7 +17,7 @@ use crate::control::Control;
 use crate::error::{Error, Result};
 
 /// The fewest bytes for which a direct transfer outweighs its latency.
-const DIRECT_MINIMUM: usize = 128 * KIB;
+pub const DIRECT_MINIMUM: usize = 128 * KIB;
 /// Direct transfers are given up once they have taken this many nanoseconds a byte (500 MB/s) …
 const SLOW_NANOS_PER_BYTE: u64 = 2;
 /// … and this many nanoseconds more, so that one stall of a fast disk does not decide.

@@ -6,6 +6,6 @@ mod identity;
 mod staged;
 
 pub use appender::Appender;
-pub use file::DiskFile;
+pub use file::{DIRECT_MINIMUM, DiskFile};
 pub use identity::Identity;
 pub use staged::{StagedFile, StagedFolder};

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::express::Express;
 use super::table::{Shape, Source};
 use super::{BadRows, InputFile, Table};
 use crate::budget::Budget;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Padded};
 use crate::cell::{Cell, CellFormat, Delimiter};
 use crate::error::{Error, Result, escaped, quoted};
 use crate::key::{self, KeySpec, Unparsed};
@@ -62,7 +63,7 @@ pub struct Step {
     pub main: bool,
     pub separator: ([u8; 4], usize),
     /// Whether the step before it is in the same segment, and if not, whether there is one.
-    continues: bool,
+    pub continues: bool,
     follows: bool,
 }
 
@@ -127,11 +128,30 @@ pub struct Lane {
     pub batch: Batch,
     pub(super) counts: ReadCounts,
     steps: Vec<Step>,
-    positions: bool,
-    holds_key: bool,
-    /// The word of the last key of a sorted input, and that key unless the word holds all of it.
-    last_word: u64,
-    last_key: Vec<u8>,
+    pub(super) express: Option<Express>,
+    pub(super) positions: bool,
+    pub(super) holds_key: bool,
+    pub(super) order: Option<OrderCheck>,
+}
+
+/// The last key of an input that is said to be sorted: its word, and the key too unless the word holds all of it.
+#[derive(Default)]
+pub struct OrderCheck(u64, Vec<u8>);
+
+impl OrderCheck {
+    /// Whether `key` may come next. If so, it becomes the last.
+    #[inline(always)]
+    pub fn accepts(&mut self, key: Padded) -> bool {
+        let word = key::word(key, 0);
+        if word < self.0 || word == self.0 && key::continues(word) && key.bytes() < &self.1[..] {
+            return false;
+        }
+        self.0 = word;
+        if key::continues(word) {
+            key.bytes().clone_into(&mut self.1);
+        }
+        true
+    }
 }
 
 pub struct Encoder {
@@ -145,8 +165,8 @@ pub struct Encoder {
     keys: Vec<Source>,
     ends: Vec<u32>,
     /// Bytes in a batch past which it should be handed on.
-    limit: usize,
-    full: bool,
+    pub(super) limit: usize,
+    pub(super) full: bool,
     bound: Option<std::sync::Arc<Shape>>,
 }
 
@@ -161,8 +181,8 @@ impl Encoder {
                 .segments
                 .iter()
                 .any(|segment| table.keys.iter().all(|key| segment.columns.contains(key))),
-            last_word: 0,
-            last_key: Vec::new(),
+            express: None,
+            order: table.sorted.then(OrderCheck::default),
         };
         let copyable = |format: &CellFormat| matches!(format, CellFormat::Text { delimiter: Delimiter::Char(c), alone: false } if c.is_ascii());
         let main = table
@@ -187,7 +207,7 @@ impl Encoder {
 
     /// Bytes that a batch takes, unless it has a long row.
     pub fn capacity(limit: usize) -> usize {
-        limit + limit / 4
+        limit + limit / 4 + 1024
     }
 
     /// Gets ready for the rows of `context.file`, once the batches have been handed on.
@@ -223,6 +243,7 @@ impl Encoder {
                     });
                 }
             }
+            lane.express = Express::new(&lane.steps, &self.keys, context);
         }
     }
 
@@ -296,24 +317,13 @@ impl Encoder {
             spec.choose_part(&mut out[key_start..]);
         }
         let key_len = out.len() - key_start;
-        if context.table.sorted {
-            let key = out.padded().slice(key_start + spec.prefix()..out.len());
-            let word = key::word(key, 0);
-            if word < lane.last_word || key::continues(word) && key.bytes() < &lane.last_key[..] {
-                return Err(out_of_order(&context.place(row.line()), &spec.describe(&out[key_start..])));
-            }
-            lane.last_word = word;
-            if key::continues(word) {
-                key.bytes().clone_into(&mut lane.last_key);
-            }
+        if lane.order.as_mut().is_some_and(|order| !order.accepts(out.padded().slice(key_start + spec.prefix()..out.len()))) {
+            return Err(out_of_order(&context.place(row.line()), &spec.describe(&out[key_start..])));
         }
         let mut key_at = payload_len;
-        if key_len >= SHARED_KEY && lane.holds_key && spec.is_single() {
-            let (payload, key) = out[key_start - payload_len..].split_at(payload_len);
-            if let Some(at) = find_key(payload, key) {
-                key_at = at;
-                out.set_len(key_start);
-            }
+        if lane.holds_key && spec.is_single() && let Some(at) = find_key(&out[key_start - payload_len..], payload_len) {
+            key_at = at;
+            out.set_len(key_start);
         }
         draft.finish(out, payload_len, key_at..key_at + key_len);
         (lane.batch.rows, lane.batch.last) = (lane.batch.rows + 1, draft.start());
@@ -359,9 +369,13 @@ impl Encoder {
     }
 }
 
-/// Where `payload` holds `key`. The search is bounded, since a miss costs only a few bytes.
-#[inline]
-fn find_key(payload: &[u8], key: &[u8]) -> Option<usize> {
+/// Where the payload of `body` holds the key that follows it. The search is bounded, as a miss costs little.
+#[inline(always)]
+pub fn find_key(body: &[u8], payload_len: usize) -> Option<usize> {
+    if body.len() - payload_len < SHARED_KEY {
+        return None;
+    }
+    let (payload, key) = body.split_at(payload_len);
     if payload.starts_with(key) {
         return Some(0);
     }

@@ -4,6 +4,7 @@ mod chunk;
 mod decode;
 mod dialect;
 mod encode;
+mod express;
 mod head;
 mod header;
 mod list;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunker;
 use super::encode::Context;
+use super::express::REACH;
 use super::stream::{self, Stream};
 use super::text::{TextChunk, TextProjector};
 use super::{Content, Encoder, InputFile, Table, parquet};
@@ -82,14 +83,14 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn new(budget: &Budget) -> Chunk {
-        let text = TextChunk { bytes: Buffer::new(budget.chunk + 1), line: 0, at: 0 };
+        let text = TextChunk { bytes: Buffer::new(budget.chunk + REACH), line: 0, at: 0 };
         Chunk { number: 0, file: 0, text, parquet: None, position: None, lease: None }
     }
 
     /// Gives back what the chunk holds beyond its usual buffer. Call it before waiting for a reader.
     pub fn release(&mut self, budget: &Budget) {
         self.text.bytes.clear();
-        self.text.bytes.shrink(budget.chunk + 1);
+        self.text.bytes.shrink(budget.chunk + REACH);
         (self.parquet, self.lease) = (None, None);
     }
 }

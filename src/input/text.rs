@@ -6,6 +6,7 @@
 use std::cell::{Cell as Slot, RefCell};
 
 use super::encode::{BadRow, Context, Encoder, Row, Step};
+use super::express::Window;
 use super::scan::{Index, Instructions, Marks, Scanner, WINDOW};
 use super::split::{Fault, Splitter};
 use super::{BadRows, Dialect, Fields};
@@ -127,14 +128,32 @@ fn indexed_rows(
     let whole = usize::from(index.ends[usize::from(index.rows[rows - 1])]) + 1;
     let decodable = simdutf8::basic::from_utf8(&window[..whole]).is_ok();
     let separator = shared.dialect.delimiter.encoded().0[0];
-    let (mut first, mut next, mut routed) = (0, 0, (0, None));
-    for &last in &index.rows[..rows] {
-        let ends = &index.ends[first..=usize::from(last)];
-        let (start, line_end) = (next, usize::from(ends[ends.len() - 1]));
-        (first, next) = (usize::from(last), line_end + 1);
+    let usual = window.first_chunk().filter(|_| decodable).map(|bytes| Window {
+        bytes,
+        index,
+        rows,
+        separator,
+        out_separator: shared.other_separator.unwrap_or(separator),
+        same_quoting: shared.same_quoting,
+    });
+    let last_field = |row: usize| row.checked_sub(1).map_or(0, |before| usize::from(index.rows[before]));
+    let start_of = |row: usize| usize::from(index.ends[last_field(row)].wrapping_add(1));
+    let (mut number, mut routed, mut misses) = (0, (0, None), 0u32);
+    while number < rows && !encoder.is_full() {
+        let ends = &index.ends[last_field(number)..=last_field(number + 1)];
+        let (start, line_end) = (start_of(number), usize::from(ends[ends.len() - 1]));
         if routed.0 != ends.len() {
             routed = (ends.len(), route_for(ends.len() - 1, context).filter(|_| decodable));
         }
+        // Where few rows are usual, asking for each would cost more than it gains.
+        if let (Some(usual), Some(route), ..8) = (&usual, routed.1, misses) {
+            let end = encoder.push_usual(route, usual, number, ends.len() - 1, context.spec);
+            misses = if end > number + 1 { 0 } else { misses + 1 };
+            if std::mem::replace(&mut number, end) < end {
+                continue;
+            }
+        }
+        number += 1;
         let (marks, bit) = (&index.marks[line_end / 64 % (WINDOW / 64)], 1 << (line_end % 64));
         let could_be_empty = window[start] <= b' ' || window[start] == separator;
         let taken = match routed.1 {
@@ -154,10 +173,8 @@ fn indexed_rows(
         if !taken {
             split_row(splitter, base + start, shared, context, encoder)?;
         }
-        if encoder.is_full() {
-            break;
-        }
     }
+    let next = start_of(number);
     // Lines are counted up to where a scan stops, which must not be inside a CRLF.
     Ok(base
         + next

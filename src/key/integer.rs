@@ -9,16 +9,12 @@ pub const LAST_HEAD: u8 = 16;
 #[inline(always)]
 pub fn parse(text: Padded) -> Option<i64> {
     let (len, first) = (text.len(), text.first_word()[0]);
-    if !first.is_ascii_digit() && first != b'-' || len == 0 {
-        return None;
+    match first {
+        b'1'..=b'9' if (1..=16).contains(&len) => digits(text).map(|value| value as i64),
+        b'0' => (len == 1).then_some(0),
+        b'1'..=b'9' | b'-' if len <= 20 => parse_any(text.bytes()),
+        _ => None,
     }
-    if first == b'-' || len > 16 {
-        return parse_any(text.bytes());
-    }
-    if first == b'0' && len > 1 {
-        return None;
-    }
-    digits(text).map(|value| value as i64)
 }
 
 fn parse_any(text: &[u8]) -> Option<i64> {
@@ -54,13 +50,20 @@ fn eight_digits(text: Padded) -> Option<u64> {
     Some((fours * 10_000 + (fours >> 32)) & 0xFFFF_FFFF)
 }
 
+/// Writes `value` to the start of `out`, and returns its length.
 #[inline(always)]
-pub fn push(value: i64, out: &mut Buffer) {
+pub fn encode(value: i64, out: &mut [u8; 9]) -> usize {
     let magnitude = (value ^ (value >> 63)) as u64;
     let len = (magnitude | 1).ilog2() as usize / 8 + 1;
-    let mut encoded = [if value < 0 { 9 - len } else { 8 + len } as u8; 9];
-    encoded[1..].copy_from_slice(&(value << (64 - 8 * len)).to_be_bytes());
-    out.push_first(encoded, 1 + len);
+    out[0] = if value < 0 { 9 - len } else { 8 + len } as u8;
+    out[1..].copy_from_slice(&(value << (64 - 8 * len)).to_be_bytes());
+    1 + len
+}
+
+#[inline(always)]
+pub fn push(value: i64, out: &mut Buffer) {
+    let len = out.spare(9).first_chunk_mut().map_or(0, |room| encode(value, room));
+    out.set_len(out.len() + len);
 }
 
 /// Bytes in the encoded integer that starts with `head`.

@@ -51,6 +51,8 @@ pub enum Direction {
 
 const BLANK: u8 = 0;
 const TEXT_ESCAPE: u8 = integer::LAST_HEAD + 1;
+/// Bytes of room that [`KeySpec::encode_usual`] may write.
+const USUAL_ROOM: usize = 128;
 /// Bytes in the part number.
 const PART: usize = 2;
 
@@ -135,6 +137,33 @@ impl KeySpec {
             nulls,
             out,
         )
+    }
+
+    /// Writes what [`KeySpec::push_cell`] would and returns its length, if `text` is short and has nothing to trim,
+    /// fold or escape, and is not blank. The input has no spellings of blank of its own.
+    #[inline(always)]
+    pub fn encode_usual(&self, index: usize, text: Padded, out: &mut [u8; USUAL_ROOM]) -> Option<usize> {
+        let kind = *self.types.get(index)?;
+        if kind == KeyType::Natural
+            && let Some(value) = integer::parse(text)
+        {
+            return Some(integer::encode(value, out.first_chunk_mut()?));
+        }
+        let (bytes, len) = (text.bytes(), text.len());
+        match kind {
+            KeyType::Number => return number::encode_whole(text, out.first_chunk_mut()?),
+            KeyType::Time => return None,
+            _ if len >= 128 || *bytes.first()? <= b' ' || *bytes.last()? <= b' ' || bytes == b"\\N" => return None,
+            _ => out[..128].copy_from_slice(text.tail().get(..128)?),
+        }
+        if self.ignore_case {
+            bytes.is_ascii().then(|| out[..len].make_ascii_lowercase())?;
+        }
+        if self.is_single() {
+            return Some(len);
+        }
+        out[len] = 0;
+        (!bytes.iter().fold(false, |any, &b| any | (b <= 1))).then_some(len + 1)
     }
 
     fn push_other(
@@ -348,13 +377,23 @@ fn invert(bytes: &mut [u8]) {
 /// Bytes of a key that one word holds.
 pub const WORD_BYTES: usize = 7;
 
+/// The bytes of a word that a key of each length fills.
+const WORD_MASKS: [u64; WORD_BYTES + 2] = {
+    let (mut masks, mut len) = ([u64::MAX << 8; WORD_BYTES + 2], 0);
+    while len < WORD_BYTES {
+        masks[len] = !(u64::MAX >> (8 * len));
+        len += 1;
+    }
+    masks
+};
+
 /// The seven bytes of `key` from `depth`, then how many are left (at most 8), as a number that orders as
 /// the key does. Equal words mean equal keys, unless the word [`continues`].
 #[inline(always)]
 pub fn word(key: Padded, depth: usize) -> u64 {
     let left = (key.len() - depth).min(WORD_BYTES + 1);
     let bytes = u64::from_be_bytes(key.slice(depth..key.len()).first_word());
-    bytes & !(u64::MAX >> (8 * left.min(WORD_BYTES))) | left as u64
+    bytes & WORD_MASKS[left] | left as u64
 }
 
 /// Whether the key of `word` goes on beyond it.

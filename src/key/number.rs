@@ -48,6 +48,31 @@ pub fn push(text: Padded, out: &mut Buffer) -> Result<(), Unparsed> {
     Ok(())
 }
 
+/// Writes a whole number of up to 16 digits with no sign or leading zero as [`push`] would, and returns its length.
+#[inline(always)]
+pub fn encode_whole(text: Padded, out: &mut [u8; 9]) -> Option<usize> {
+    const EACH: u128 = u128::MAX / 0xFF;
+    let (len, bytes) = (text.len(), *text.tail().first_chunk::<16>()?);
+    if !(1..=16).contains(&len) || bytes[0] == b'0' {
+        return None;
+    }
+    let digits = (u128::from_le_bytes(bytes) ^ (EACH * b'0' as u128)) & (u128::MAX >> (128 - 8 * len));
+    if (digits.wrapping_add(EACH * (0x80 - 10)) | digits) & (EACH * 0x80) != 0 {
+        return None;
+    }
+    // Eight digits to four pairs, each doubled, within one word.
+    let pairs = |digits: u64| {
+        let spread = (digits & 0x00FF_00FF_00FF_00FF) * 20 + (digits >> 8 & 0x00FF_00FF_00FF_00FF) * 2;
+        let halves = (spread | spread >> 8) & 0x0000_FFFF_0000_FFFF;
+        (halves | halves >> 16) & 0xFFFF_FFFF
+    };
+    let pairs = pairs(digits as u64) | pairs((digits >> 64) as u64) << 32;
+    let last = pairs.ilog2() / 8;
+    out[0] = (UNIT + len as i64) as u8;
+    out[1..].copy_from_slice(&(pairs | EACH as u64 & ((1 << (8 * last)) - 1)).to_le_bytes());
+    Some(last as usize + 2)
+}
+
 /// Appends 0.`digits` × 10^`exponent`, where the first digit is not zero.
 #[inline(always)]
 fn push_digits(digits: &[u8], exponent: i64, out: &mut Buffer) {

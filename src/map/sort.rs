@@ -8,7 +8,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::buffer::{Buffer, Padded, prefetch};
+use crate::buffer::{Buffer, Padded};
+use crate::cpu::{accelerated, prefetch};
 use crate::error::Result;
 use crate::key::{WORD_BYTES, common_prefix, continues, word};
 use crate::row::{Record, records};
@@ -42,16 +43,16 @@ pub struct Sorted<'a> {
 
 impl Sorted<'_> {
     #[inline]
-    pub fn gather(&self, mut take: impl FnMut(Padded) -> Result<()>) -> Result<()> {
+    pub fn gather(&self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         for (index, entry) in self.entries.iter().enumerate() {
-            if let Some(next) = self.entries.get(index + AHEAD) {
-                prefetch(self.bytes, next.offset as usize);
-                prefetch(self.bytes, next.offset as usize + 63);
-                if next.len > 64 {
-                    prefetch(self.bytes, (next.offset + next.len.min(192)) as usize - 1);
+            if let Some(&Entry { offset, len, .. }) = self.entries.get(index + AHEAD) {
+                prefetch(self.bytes, offset as usize);
+                prefetch(self.bytes, (offset + len) as usize - 1);
+                if len > 64 {
+                    (1..=len.min(256) / 64).for_each(|line| prefetch(self.bytes, (offset + (64 * line).min(len - 1)) as usize));
                 }
             }
-            take(Padded::new(&self.bytes[entry.offset as usize..], entry.len as usize))?;
+            take(&self.bytes[entry.offset as usize..][..entry.len as usize])?;
         }
         Ok(())
     }
@@ -64,7 +65,7 @@ pub fn sort(arena: &mut Buffer, rows: usize) -> Sorted<'_> {
     // The first keys tell the common prefix, unless a later one proves them wrong.
     let mut depth = shared_prefix(records(bytes).take(256).map(|record| record.key().bytes()), 0);
     let (in_order, long) = loop {
-        match enter(bytes, entries, depth) {
+        match accelerated(#[inline(always)] || enter(bytes, entries, depth)) {
             Some(found) => break found,
             None => depth = shared_prefix(records(bytes).map(|record| record.key().bytes()), 0),
         }
@@ -80,6 +81,7 @@ pub fn sort(arena: &mut Buffer, rows: usize) -> Sorted<'_> {
 
 /// Fills `entries` with words from `depth`, and says whether they are in order and whether any continues.
 /// `None` if the keys don't all share their first `depth` bytes.
+#[inline(always)]
 fn enter(bytes: Padded, entries: &mut [Entry], depth: usize) -> Option<(bool, bool)> {
     let first = Record::new(bytes.tail()).key();
     let (prefix, first_word) = (&first.tail()[..depth], u64::from_be_bytes(first.first_word()));
@@ -88,7 +90,7 @@ fn enter(bytes: Padded, entries: &mut [Entry], depth: usize) -> Option<(bool, bo
     for entry in entries {
         prefetch(bytes.tail(), offset + 1024);
         let record = Record::new(&bytes.tail()[offset..]);
-        let (key, len) = (record.key(), record.whole().len());
+        let (key, len) = (record.key(), record.len());
         let differs = (u64::from_be_bytes(key.first_word()) ^ first_word) & short_mask != 0;
         if key.len() < depth || differs || depth > 8 && key.tail()[..depth] != *prefix {
             return None;
@@ -155,21 +157,24 @@ fn break_ties(bytes: &[u8], entries: &mut [Entry], scratch: &mut [Entry], depth:
 }
 
 fn sort_words(entries: &mut [Entry], scratch: &mut [Entry]) {
-    radix(entries, scratch, false);
+    if entries.len() <= FEW { insertion(entries) } else { radix(entries, scratch, false) }
 }
 
 /// Sorts `from` by word, leaving the result in `to` if `moves`, and else in `from`. Both are overwritten.
 fn radix(from: &mut [Entry], to: &mut [Entry], moves: bool) {
+    accelerated(#[inline(always)] || radix_step(from, to, moves));
+}
+
+#[inline(always)]
+fn radix_step(from: &mut [Entry], to: &mut [Entry], moves: bool) {
     let len = from.len();
-    let varying =
-        if len <= FEW { 0 } else { from.iter().fold(0, |bits, entry| bits | (entry.word ^ from[0].word)) };
+    let first = from[0].word;
+    let varying = from.iter().fold(0, |bits, entry| bits | (entry.word ^ first));
     if varying == 0 {
-        if len <= FEW {
-            insertion(from);
+        if moves {
+            to.copy_from_slice(from);
         }
-        return if moves {
-            to.copy_from_slice(from)
-        };
+        return;
     }
     let (low, high) = (varying.trailing_zeros(), varying.ilog2() + 1);
     let bits = BITS.min(len.ilog2());
@@ -178,9 +183,10 @@ fn radix(from: &mut [Entry], to: &mut [Entry], moves: bool) {
         let half = (high - low).div_ceil(2);
         scatter(from, to, low, half, &mut counts);
         scatter(to, from, low + half, high - low - half, &mut counts);
-        return if moves {
-            to.copy_from_slice(from)
-        };
+        if moves {
+ to.copy_from_slice(from);
+ }
+ return;
     }
     let bits = bits.min(high - low);
     let ends = scatter(from, to, high - bits, bits, &mut counts);
@@ -209,7 +215,7 @@ fn radix(from: &mut [Entry], to: &mut [Entry], moves: bool) {
 }
 
 /// Moves the entries in the order of `bits` of their words from `shift` up, and returns where each bucket ends.
-#[inline]
+#[inline(always)]
 fn scatter<'a>(
     from: &[Entry],
     to: &mut [Entry],

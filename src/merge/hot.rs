@@ -98,11 +98,11 @@ impl Hot {
                     let mut rest =
                         std::iter::once(Ok(block)).chain(std::iter::from_fn(|| next().transpose()));
                     rest.try_for_each(|block| {
-                        records(block?.bytes()).try_for_each(|record| writer.push(record.whole()))
+                        records(block?.bytes()).try_for_each(|record| writer.push(record.whole().bytes()))
                     })
                 })?;
                 spilled =
-                    Some((run, Pools::new(shares.budget.chunk, shares.budget), shares.temp.control.clone()));
+                    Some((run, Pools::new(shares.budget.chunk / 4, shares.budget), shares.temp.control.clone()));
             }
             holds.extend((rows > 0).then(|| Hold { tag, rows, blocks, spilled, longest }));
         }

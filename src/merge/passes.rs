@@ -126,7 +126,7 @@ fn merge_group(group: Vec<Run>, memory: usize, spiller: &mut Spiller, shares: Sh
         while let Some(range) = ranges.next((memory / 4).clamp(1, shares.budget.range))? {
             control.check()?;
             tree::merge(&range.stretches, |rows| {
-                rows.iter().try_for_each(|row| writer.push(row.record.whole()))
+                rows.iter().try_for_each(|row| writer.push(row.record.whole().bytes()))
             })?;
         }
         Ok(())

@@ -166,7 +166,7 @@ impl<'a> Ranges<'a> {
         let followed = lasts().max_by_key(|(_, last)| last.key().bytes()).is_some_and(|(tag, _)| tag != held);
         let newest = lasts().filter(|(tag, _)| *tag == held).max_by_key(|(_, last)| last.key().bytes());
         let record = newest
-            .map(|(_, last)| last.whole().bytes().into())
+            .map(|(_, last)| last.whole().tail().into())
             .or(self.before.take().map(|before| before.record));
         self.before = record.map(|record| Before { record, followed });
         Ok(Some(range))

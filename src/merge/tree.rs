@@ -5,9 +5,10 @@
 //! level, with no branch, and equal keys come out in the order of their cursors. Keys that agree in those six
 //! bytes and go on come out as one stretch, which is checked afterwards and sorted if they differ.
 
-use crate::buffer::{Padded, prefetch};
+use crate::buffer::{Padded};
+use crate::cpu::{accelerated, prefetch};
 use crate::error::Result;
-use crate::key::{common_prefix, word};
+use crate::key::common_prefix;
 use crate::row::{Record, Tagged};
 use crate::spill::Block;
 
@@ -18,6 +19,15 @@ pub const MOST_CURSORS: usize = (1 << CURSOR_BITS) - 1;
 /// The length of a key that goes on beyond its node.
 const CONTINUES: u64 = 7;
 const ENDED: u64 = u64::MAX;
+/// For each length of key, the bytes of a node that it fills, and that length in its place.
+const NODE_PARTS: [(u64, u64); 8] = {
+    let (mut parts, mut len) = ([(u64::MAX << 16, CONTINUES << CURSOR_BITS); 8], 0);
+    while len < CONTINUES {
+        parts[len as usize] = (!(u64::MAX >> (8 * len)), len << CURSOR_BITS);
+        len += 1;
+    }
+    parts
+};
 /// Rows handed on at a time, unless a group is larger: they stay in the first-level cache.
 const BATCH: usize = 256;
 
@@ -26,8 +36,9 @@ struct Head<'a> {
     current: Record<'a>,
     ahead: Record<'a>,
     ahead_node: u64,
-    /// What is left of the block being read.
-    rest: Padded<'a>,
+    /// The block being read, and where the row after `ahead` starts in it.
+    block: Padded<'a>,
+    at: usize,
     blocks: std::slice::Iter<'a, Block>,
     tag: u32,
 }
@@ -38,18 +49,21 @@ impl Head<'_> {
     fn advance(&mut self, number: usize, depth: usize) -> u64 {
         let node = self.ahead_node;
         self.current = self.ahead;
-        if self.rest.len() == 0 {
+        if self.at == self.block.len() {
+            std::hint::cold_path();
             let Some(block) = self.blocks.next() else {
                 self.ahead_node = ENDED;
                 return node;
             };
-            self.rest = block.bytes();
+            (self.block, self.at) = (block.bytes(), 0);
         }
-        prefetch(self.rest.tail(), 256);
-        self.ahead = Record::new(self.rest.tail());
-        self.rest = self.rest.slice(self.ahead.whole().len()..self.rest.len());
-        let word = word(self.ahead.key(), depth);
-        self.ahead_node = word & !0xFFFF | (word & 0xFF).min(CONTINUES) << CURSOR_BITS | number as u64;
+        let record = Record::new(&self.block.tail()[self.at..]);
+        let key = record.key();
+        prefetch(key.tail(), 256);
+        let left = (key.len() - depth).min(CONTINUES as usize);
+        let bytes = u64::from_be_bytes(key.slice(depth..key.len()).first_word());
+        let (mask, len) = NODE_PARTS[left];
+        (self.ahead, self.at, self.ahead_node) = (record, self.at + record.len(), bytes & mask | len | number as u64);
         node
     }
 }
@@ -74,7 +88,7 @@ pub fn merge<'a>(
             current: first,
             ahead: first,
             ahead_node: 0,
-            rest: Padded::default(),
+            block: Padded::default(), at: 0,
             blocks: blocks.iter(),
             tag: *tag,
         };
@@ -90,21 +104,17 @@ pub fn merge<'a>(
 
     let (mut winner, mut rows) = (winners[1], Vec::with_capacity(2 * BATCH));
     while winner != ENDED {
-        let (mut group, mut long) = (winner >> CURSOR_BITS, false);
-        while winner != ENDED && (rows.len() < BATCH || winner >> CURSOR_BITS == group) {
-            group = winner >> CURSOR_BITS;
-            long |= group & CONTINUES == CONTINUES;
-            let number = winner as usize & MOST_CURSORS;
-            let head = &mut heads[number];
-            rows.push(Tagged { record: head.current, group, tag: head.tag });
-            winner = head.advance(number, depth);
-            let mut node = (leaves + number) / 2;
-            while node > 0 {
-                let loser = &mut losers[node & (leaves - 1)];
-                (winner, *loser) = (winner.min(*loser), winner.max(*loser));
-                node /= 2;
-            }
-        }
+        let long;
+        (winner, long) = accelerated(#[inline(always)] || match leaves.ilog2() {
+            // Known depths let the compiler unroll the replay.
+            ..=1 => take_batch(winner, &mut heads, &mut losers[..leaves], depth, &mut rows),
+            2 => take_batch(winner, &mut heads, &mut losers[..4], depth, &mut rows),
+            3 => take_batch(winner, &mut heads, &mut losers[..8], depth, &mut rows),
+            4 => take_batch(winner, &mut heads, &mut losers[..16], depth, &mut rows),
+            5 => take_batch(winner, &mut heads, &mut losers[..32], depth, &mut rows),
+            6 => take_batch(winner, &mut heads, &mut losers[..64], depth, &mut rows),
+            _ => take_batch(winner, &mut heads, &mut losers, depth, &mut rows),
+        });
         if long {
             break_ties(&mut rows, depth);
         }
@@ -112,6 +122,29 @@ pub fn merge<'a>(
         rows.clear();
     }
     Ok(())
+}
+
+/// Takes a batch of rows from the tree, up to the end of a group. Returns the next winner, and whether any key
+/// may go on beyond its node.
+#[inline(always)]
+fn take_batch<'a>(mut winner: u64, heads: &mut [Head<'a>], losers: &mut [u64], depth: usize, out: &mut Vec<Tagged<'a>>) -> (u64, bool) {
+    let (leaves, mut rows) = (losers.len(), std::mem::take(out));
+    let (mut group, mut carries) = (0, 0);
+    while winner != ENDED && (rows.len() < BATCH || winner >> CURSOR_BITS == group) {
+        group = winner >> CURSOR_BITS;
+        // Only the greatest length changes the next bit when one is added.
+        carries |= group ^ (group + 1);
+        let number = winner as usize & MOST_CURSORS;
+        let head = &mut heads[number];
+        rows.push(Tagged { record: head.current, group, tag: head.tag });
+        winner = head.advance(number, depth);
+        for level in 1..=leaves.trailing_zeros() {
+            let loser = &mut losers[(leaves | number & (leaves - 1)) >> level];
+            (winner, *loser) = (winner.min(*loser), winner.max(*loser));
+        }
+    }
+    *out = rows;
+    (winner, carries > CONTINUES)
 }
 
 /// Sorts and regroups the stretches of `rows` whose keys agree only as far as their nodes tell.

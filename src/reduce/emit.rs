@@ -40,6 +40,8 @@ pub trait Outlet {
 
 struct Pending<'a> {
     template: &'a Template,
+    /// The first source of each piece; none if some piece has none, or rows leave as records.
+    usual: Vec<(usize, SegmentRef)>,
     separator: ([u8; 4], usize),
     bytes: Buffer,
     rows: u64,
@@ -58,8 +60,10 @@ impl<'a> Emitter<'a> {
     pub fn new(templates: &'a [Template], outlet: Box<dyn Outlet + 'a>, resort: bool) -> Self {
         let pending = |(output, template): (usize, &'a Template)| {
             let size = outlet.piece_size(output);
+            let usual: Option<_> = template.pieces.iter().map(|piece| piece.sources.first().copied().filter(|_| !resort)).collect();
             Pending {
                 template,
+ usual: usual.unwrap_or_default(),
                 separator: template.format.separator(),
                 bytes: Buffer::new(size + size / 8),
                 rows: 0,
@@ -78,7 +82,7 @@ impl<'a> Emitter<'a> {
         Ok(())
     }
 
-    /// Writes one row of the main output for each of `rows`, which take the slot of `tag` in turn.
+    /// Writes one row of the main output for each of one or more `rows`, which take the slot of `tag` in turn.
     #[inline(always)]
     pub(super) fn emit_each<'r>(
         &mut self,
@@ -86,6 +90,26 @@ impl<'a> Emitter<'a> {
         rows: &[Tagged<'r>],
         slots: &mut Slots<'r>,
     ) -> Result<()> {
+        let main = &mut self.outputs[0];
+        slots[tag] = rows.first().map(|row| row.record);
+        let taken = match main.usual[..] {
+            [a] => main.write_usual([a], tag, rows, slots),
+            [a, b] => main.write_usual([a, b], tag, rows, slots),
+            [a, b, c] => main.write_usual([a, b, c], tag, rows, slots),
+            _ => 0,
+        };
+        if taken < rows.len() || main.bytes.len() >= main.size {
+            self.emit_rest(tag, &rows[taken..], slots, taken > 0)?;
+        }
+        slots[tag] = None;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn emit_rest<'r>(&mut self, tag: usize, rows: &[Tagged<'r>], slots: &mut Slots<'r>, full: bool) -> Result<()> {
+        if full {
+            self.put(0)?;
+        }
         for row in rows {
             slots[tag] = Some(row.record);
             self.emit(0, slots)?;
@@ -138,12 +162,42 @@ impl<'a> Emitter<'a> {
 }
 
 impl Pending<'_> {
+    /// Writes a row for each of `rows` until the buffer is full, if the first source of every piece is at hand.
+    /// Returns how many that was.
+    #[inline(always)]
+    fn write_usual<const N: usize>(&mut self, sources: [(usize, SegmentRef); N], tag: usize, rows: &[Tagged], slots: &Slots) -> usize {
+        let mut pieces = [Padded::default(); N];
+        for (piece, (source, segment)) in pieces.iter_mut().zip(sources) {
+            let Some(record) = slots[source] else { return 0 };
+            *piece = record.segment(segment);
+        }
+        let (separator, size, mut taken) = (self.separator, self.size, 0);
+        loop {
+            self.bytes.append_row(pieces, separator);
+            taken += 1;
+            let Some(row) = rows.get(taken).filter(|_| self.bytes.len() < size) else { break };
+            for (piece, (source, segment)) in pieces.iter_mut().zip(sources) {
+                if source == tag {
+                    *piece = row.record.segment(segment);
+                }
+            }
+        }
+        self.rows += taken as u64;
+        taken
+    }
+
     #[inline(always)]
     fn write_row(&mut self, slots: &Slots) {
         let (out, (separator, separator_len)) = (&mut self.bytes, self.separator);
         let start = out.len();
         for piece in &self.template.pieces {
-            let found = piece.sources.iter().find_map(|&(tag, segment)| Some(slots[tag]?.segment(segment)));
+            let mut found = None;
+            for &(tag, segment) in &piece.sources {
+                if let Some(record) = slots[tag] {
+                    found = Some(record.segment(segment));
+                    break;
+                }
+            }
             let cells = match (found, &piece.fill) {
                 (Some(cells), _) => cells,
                 _ if piece.sources.is_empty() => {

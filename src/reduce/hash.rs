@@ -3,7 +3,8 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Held, Reducer};
-use crate::buffer::{Padded, prefetch};
+use crate::buffer::{Padded};
+use crate::cpu::{accelerated, prefetch};
 use crate::error::Result;
 use crate::key::{continues, word};
 use crate::row::{Record, Tagged, records};
@@ -113,6 +114,11 @@ fn same_key(a: Record, b: Record) -> bool {
 impl Reducer<'_> {
     /// Joins streamed `records`, and adds those that have a group to its `counts`.
     pub fn probe(&mut self, table: &HashTable, streamed: Padded, counts: &mut [u64]) -> Result<()> {
+ accelerated(#[inline(always)] || self.probe_batches(table, streamed, counts))
+ }
+
+ #[inline(always)]
+ fn probe_batches(&mut self, table: &HashTable, streamed: Padded, counts: &mut [u64]) -> Result<()> {
         let (tag, mut slots) = (self.rules.streamed, [None, None]);
         let (mut streamed, mut batch) = (records(streamed), Vec::with_capacity(BATCH));
         loop {
@@ -144,7 +150,10 @@ impl Reducer<'_> {
                     continue;
                 }
                 counts[slot.start as usize] += 1;
-                self.group(key, Held::Rows(table.group(slot)), &[row], None, &mut slots)?;
+                match table.group(slot) {
+ [held] if self.writes_pairs => self.usual(held, &[row], &mut slots)?,
+ held => self.piece(key, Held::Rows(held), &[row], None, &mut slots)?,
+ }
             }
             if batch.len() < BATCH {
                 return Ok(());
@@ -164,7 +173,7 @@ impl Reducer<'_> {
                 match count {
                     0 if self.spec.is_blank(key) => {}
                     0 => self.repeated(group[0].tag as usize, key),
-                    _ => self.group(key, Held::Rows(group), &[], Some(count), &mut slots)?,
+                    _ => self.piece(key, Held::Rows(group), &[], Some(count), &mut slots)?,
                 }
             }
             table.rows[slot.start as usize..][..slot.len as usize]

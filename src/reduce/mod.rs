@@ -15,6 +15,7 @@ pub use emit::{Emitter, Outlet, Piece, Template};
 pub use hash::HashTable;
 pub use tally::{Findings, Tally};
 
+use crate::cpu::accelerated;
 use crate::error::Result;
 use crate::key::KeySpec;
 use crate::merge::{Hold, Range, Work, tree};
@@ -99,6 +100,8 @@ pub struct Reducer<'a> {
     findings: &'a Findings,
     pub emitter: Emitter<'a>,
     tally: Tally,
+    /// Whether there are two tags, their matches are written in pairs, and streamed rows may repeat a key.
+    writes_pairs: bool,
     /// Output rows that `findings` doesn't know of yet, and how many those may be under `--max-rows`.
     unreported: u64,
     allowance: u64,
@@ -107,13 +110,14 @@ pub struct Reducer<'a> {
 impl<'a> Reducer<'a> {
     pub fn new(rules: &'a Rules, spec: &'a KeySpec, findings: &'a Findings, emitter: Emitter<'a>) -> Self {
         let allowance = rules.max_rows.unwrap_or(u64::MAX);
+        let writes_pairs = rules.unique.len() == 2 && !matches!(rules.how, How::Semi | How::Anti) && !rules.unique[rules.streamed];
         Reducer {
             rules,
             spec,
             findings,
             emitter,
             tally: Tally::new(rules.unique.len()),
-            unreported: 0,
+            writes_pairs, unreported: 0,
             allowance,
         }
     }
@@ -122,15 +126,12 @@ impl<'a> Reducer<'a> {
     pub fn reduce(&mut self, range: &Range) -> Result<()> {
         let mut slots = vec![None; self.rules.unique.len()];
         match &range.work {
-            Work::Groups => tree::merge(&range.stretches, |rows| {
-                rows.chunk_by(|a, b| a.group == b.group)
-                    .try_for_each(|group| self.whole_group(group, &mut slots))
-            }),
+            Work::Groups => tree::merge(&range.stretches, |rows| accelerated(#[inline(always)] || self.groups(rows, &mut slots))),
             Work::Hot(group, None) => tree::merge(&range.stretches, |rows| {
-                self.group(&group.key, Held::Hot(&group.holds), rows, None, &mut slots)
+                self.piece(&group.key, Held::Hot(&group.holds), rows, None, &mut slots)
             }),
             Work::Hot(group, total) => {
-                self.group(&group.key, Held::Hot(&group.holds), &[], *total, &mut slots)
+                self.piece(&group.key, Held::Hot(&group.holds), &[], *total, &mut slots)
             }
             Work::AsOf(before, last) => self.as_of(range, before.as_ref(), *last),
         }
@@ -147,6 +148,45 @@ impl<'a> Reducer<'a> {
     }
 
     #[inline(always)]
+    fn groups<'r>(&mut self, mut rows: &[Tagged<'r>], slots: &mut Slots<'r>) -> Result<()> {
+        while let [first, rest @ ..] = rows {
+            let group;
+            (group, rows) = rows.split_at(1 + rest.iter().take_while(|row| row.group == first.group).count());
+            let key = first.record.key().bytes();
+            match &group[1..] {
+                streamed @ [second, ..] if self.is_usual(first, second, key) => {
+                    let count = streamed.len() as u64;
+                    self.emitter.set_part(self.spec.part(key))?;
+                    self.usual(first, streamed, slots)?;
+                    self.tally.count(first.tag as usize, true, 1);
+                    self.tally.weigh(key, count + 1, count, self.spec);
+                }
+                _ => self.whole_group(group, slots)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a group that starts with these two rows is the usual one: a user, then their orders.
+    #[inline(always)]
+    fn is_usual(&self, first: &Tagged, second: &Tagged, key: &[u8]) -> bool {
+        self.writes_pairs && first.tag != second.tag && !self.spec.is_blank(key)
+    }
+
+    /// Joins `streamed` rows with the one `held` row of their group, as [`Reducer::group`] would.
+    #[inline(always)]
+    fn usual<'r>(&mut self, held: &Tagged<'r>, streamed: &[Tagged<'r>], slots: &mut Slots<'r>) -> Result<()> {
+        let (tag, count) = (self.rules.streamed, streamed.len() as u64);
+        self.tally.count(tag, true, count);
+        if self.admit(count) {
+            slots[held.tag as usize] = Some(held.record);
+            self.emitter.emit_each(tag, streamed, slots)?;
+            slots[held.tag as usize] = None;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
     fn whole_group<'r>(&mut self, rows: &[Tagged<'r>], slots: &mut Slots<'r>) -> Result<()> {
         let key = rows[0].record.key().bytes();
         if self.spec.is_blank(key) {
@@ -156,6 +196,11 @@ impl<'a> Reducer<'a> {
             rows.split_at(rows.iter().take_while(|row| row.tag as usize != self.rules.streamed).count());
         self.group(key, Held::Rows(held), streamed, Some(streamed.len() as u64), slots)
     }
+
+    #[inline(never)]
+    fn piece<'r>(&mut self, key: &[u8], held: Held<'_, 'r>, streamed: &[Tagged<'r>], total: Option<u64>, slots: &mut Slots<'r>) -> Result<()> {
+ self.group(key, held, streamed, total, slots)
+ }
 
     /// Joins the `streamed` rows of a group. With the `total` of those, it also settles the group.
     #[inline(always)]

@@ -11,6 +11,8 @@ use crate::row::{Batch, Record, Tagged, records};
 #[derive(Clone)]
 pub struct Pool {
     pub size: usize,
+    /// Whether its buffers are cut from huge pages.
+    contiguous: bool,
     home: Sender<Buffer>,
     idle: Receiver<Buffer>,
 }
@@ -18,13 +20,23 @@ pub struct Pool {
 impl Pool {
     pub fn new(size: usize) -> Pool {
         let (home, idle) = unbounded();
-        Pool { size, home, idle }
+        Pool { size, contiguous: false, home, idle }
+    }
+
+    /// A pool of buffers of at most `size`, for the disk to fill.
+    pub fn contiguous(size: usize) -> Pool {
+        Pool { contiguous: true, ..Pool::new(Buffer::fitting(size)) }
     }
 
     /// An empty buffer for at least `size` bytes.
     pub fn take(&self, size: usize) -> Buffer {
-        let idle = if size <= self.size { self.idle.try_recv().ok() } else { None };
-        idle.unwrap_or_else(|| Buffer::new(size.max(self.size)))
+        if size > self.size {
+            return Buffer::new(size);
+        }
+        if self.contiguous && self.idle.is_empty() {
+            Buffer::several(self.size).into_iter().for_each(|buffer| drop(self.home.send(buffer)));
+        }
+        self.idle.try_recv().unwrap_or_else(|_| Buffer::new(self.size))
     }
 
     /// Shares `buffer`, which joins the pool afterwards unless it is of another size.
@@ -105,7 +117,7 @@ impl Block {
     pub fn split_front(&mut self, wanted: impl Fn(Padded) -> bool) -> Option<Block> {
         let (mut last, mut end, mut rows) = (self.start, self.start, 0);
         for record in records(self.bytes()).take_while(|record| wanted(record.key())) {
-            (last, end, rows) = (end, end + record.whole().len(), rows + 1);
+            (last, end, rows) = (end, end + record.len(), rows + 1);
         }
         let front =
             (rows > 0).then(|| Block { buffer: self.buffer.clone(), start: self.start, last, end, rows });

@@ -8,7 +8,7 @@ use super::run::{Header, Run, Store};
 use crate::budget::{Budget, MIB};
 use crate::buffer::PAGE;
 use crate::control::Control;
-use crate::disk::DiskFile;
+use crate::disk::{DIRECT_MINIMUM, DiskFile};
 use crate::error::{Error, Result, shown};
 
 /// Bytes of a run that are given back to the disk at a time, as a merge pass reads it.
@@ -25,7 +25,9 @@ pub struct Pools {
 impl Pools {
     /// Pools for reading `read` bytes at a time.
     pub fn new(read: usize, budget: &Budget) -> Pools {
-        Pools { reads: Pool::new(read / PAGE * PAGE), blocks: Pool::new(2 * budget.block + budget.block / 4) }
+        // A huge page at a time is too coarse for a small budget.
+        let reads = if read >= DIRECT_MINIMUM && budget.total >= 128 * MIB { Pool::contiguous(read) } else { Pool::new(read / PAGE * PAGE) };
+        Pools { reads, blocks: Pool::new(2 * budget.block + budget.block / 4) }
     }
 }
 

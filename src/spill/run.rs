@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::{Block, Shared};
 use crate::budget::Budget;
-use crate::buffer::{Buffer, PAGE, Padded};
+use crate::buffer::{Buffer, PAGE};
 use crate::disk::{Appender, DiskFile};
 use crate::error::Result;
 use crate::row::u32_at;
@@ -167,12 +167,12 @@ impl<'a> RunWriter<'a> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, record: Padded) -> Result<()> {
+    pub fn push(&mut self, record: &[u8]) -> Result<()> {
         if record.len() > self.full {
-            return self.push_long(record.bytes());
+            return self.push_long(record);
         }
         (self.rows, self.last) = (self.rows + 1, self.block.len());
-        self.block.append(record);
+        self.block.append_exactly(record);
         if Block::weigh(self.block.len(), self.rows) >= self.full { self.close_block() } else { Ok(()) }
     }
 

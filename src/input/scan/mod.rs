@@ -161,18 +161,35 @@ struct IndexTask<'a>(&'a Scanner, &'a [u8], &'a mut Index);
 impl Task for IndexTask<'_> {
     #[inline(always)]
     fn run<K: Kernel>(self, kernel: K) -> usize {
-        let IndexTask(&scanner, window, index) = self;
+        // Constants let the compiler drop what the usual dialects don't need.
+        let usual = Scanner { spaced: false, cr_ends: false, escape: None, ..*self.0 };
+        match *self.0 {
+            Scanner { spaced: false, cr_ends: false, escape: None, quote: Some(quote), extra: None, .. } => {
+                self.index(Scanner { quote: Some(quote), extra: None, ..usual }, kernel)
+            }
+            Scanner { spaced: false, cr_ends: false, escape: None, .. } => self.index(usual, kernel),
+            any => self.index(any, kernel),
+        }
+    }
+}
+
+impl IndexTask<'_> {
+    #[inline(always)]
+    fn index<K: Kernel>(self, scanner: Scanner, kernel: K) -> usize {
+        let IndexTask(_, window, index) = self;
         let (mut carry, mut last, mut pending) = (Carry::default(), [0; 64], [false; 3]);
         let (mut fields, mut rows) = (1, 0);
         index.ends[0] = u16::MAX;
         for (number, marks) in index.marks[..window.len().div_ceil(64)].iter_mut().enumerate() {
             let (bytes, valid) = block_at(window, number * 64, &mut last);
             let block = scanner.classify(kernel, bytes, valid, &mut carry);
-            *marks = Marks {
-                rough: mark(block.quotes | block.special | block.odd, block.rows, &mut pending[0]),
-                odd: mark(block.odd, block.rows, &mut pending[1]),
-                special: mark(block.special, block.ends, &mut pending[2]),
-            };
+            *marks = Marks::default();
+            // A row that has any mark has the first, so that one tells whether any is pending.
+            if block.quotes | block.special | block.odd != 0 || pending[0] {
+                marks.rough = mark(block.quotes | block.special | block.odd, block.rows, &mut pending[0]);
+                marks.odd = mark(block.odd, block.rows, &mut pending[1]);
+                marks.special = mark(block.special, block.ends, &mut pending[2]);
+            }
             kernel.offsets(block.ends, (number * 64) as u16, &mut index.ends[fields..][..64]);
             kernel.ranks(block.rows, block.ends, fields as u16, &mut index.rows[rows..][..64]);
             fields += block.ends.count_ones() as usize;
