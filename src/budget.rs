@@ -39,6 +39,10 @@ pub struct Budget {
     pub block: usize,
     /// Bytes handed to the system in one write.
     pub write: usize,
+    /// How many such writes may be waiting for the disk. Several let it go from one straight to the next.
+    pub behind: usize,
+    /// Whether runs are read back in pieces large enough to do without the page cache.
+    pub direct_spill: bool,
     /// The smallest and largest arena, in bytes.
     pub arena: (usize, usize),
     /// The fewest and the most bytes worth reading from a run at a time.
@@ -71,6 +75,8 @@ impl Budget {
             chunk: (total / 256 / threads).clamp(64 * KIB, 256 * KIB),
             block: (total / 8192).clamp(4 * KIB, 16 * KIB),
             write: 1 << (total / 32 / threads).clamp(256 * KIB, 2 * MIB).ilog2(),
+            behind: if threads == 1 { 0 } else { (total / (32 * MIB) / threads).clamp(1, 4) },
+            direct_spill: total >= 48 * MIB,
             arena: (4 * MIB, 2048 * MIB),
             read: (16 * KIB, MIB),
             fan_in: 4096,

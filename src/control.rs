@@ -215,3 +215,20 @@ impl Turns {
         self.0.update(|next| *next += 1);
     }
 }
+
+/// Runs `items` ahead of their consumer, on a thread of their own if `threaded`. They end at their first error.
+pub fn ahead<'s, T: Send + 's>(
+    scope: &'s std::thread::Scope<'s, '_>,
+    threaded: bool,
+    mut items: impl Iterator<Item = Result<T>> + Send + 's,
+) -> Result<Box<dyn Iterator<Item = Result<T>> + Send + 's>> {
+    let mut failed = false;
+    let mut items = std::iter::from_fn(move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) }).fuse();
+    if !threaded {
+        return Ok(Box::new(items));
+    }
+    let (sender, receiver) = crossbeam_channel::bounded(1);
+    let feed = move || drop(items.try_for_each(|item| sender.send(item)));
+    std::thread::Builder::new().spawn_scoped(scope, feed).map_err(|cause| Error::machine("start a thread", cause))?;
+    Ok(Box::new(receiver.into_iter()))
+}

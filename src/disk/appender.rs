@@ -16,20 +16,20 @@ pub struct Appender {
     staging: Buffer,
     offset: u64,
     size: usize,
-    threaded: bool,
+    others: usize,
     behind: Option<WriteBehind>,
 }
 
 impl Appender {
     /// Bytes of memory that an appender takes.
     pub fn memory(budget: &Budget) -> usize {
-        2 * budget.write
+        (1 + budget.behind) * budget.write
     }
 
     /// An appender that starts at `offset`, which is a multiple of [`PAGE`].
     pub fn new(file: Arc<DiskFile>, offset: u64, budget: &Budget) -> Appender {
-        let (size, threaded) = (budget.write, budget.threads > 1);
-        Appender { file, staging: Buffer::large(size), offset, size, threaded, behind: None }
+        let (size, others) = (budget.write, budget.behind);
+        Appender { file, staging: Buffer::large(size), offset, size, others, behind: None }
     }
 
     pub fn file(&self) -> &Arc<DiskFile> {
@@ -54,8 +54,8 @@ impl Appender {
     }
 
     fn write_full(&mut self) -> Result<()> {
-        if self.threaded && self.behind.is_none() {
-            self.behind = Some(WriteBehind::start(self.file.clone(), self.size)?);
+        if self.others > 0 && self.behind.is_none() {
+            self.behind = Some(WriteBehind::start(self.file.clone(), self.size, self.others)?);
         }
         match &mut self.behind {
             Some(behind) => behind.swap(&mut self.staging, self.offset)?,
@@ -75,7 +75,7 @@ impl Appender {
     /// Returns once every byte is in the file.
     pub fn flush(&mut self) -> Result<()> {
         if let Some(behind) = &mut self.behind {
-            behind.wait()?;
+            behind.wait(behind.others)?;
         }
         if !self.staging.is_empty() {
             self.file.write_at(&self.staging, self.offset)?;
@@ -86,50 +86,45 @@ impl Appender {
     }
 }
 
-/// A thread that writes one buffer while the other is filled.
+/// A thread that writes buffers while the next is filled.
 struct WriteBehind {
+    /// Gone after a failure, so that no later call waits for a reply.
     requests: Option<Sender<(Buffer, u64)>>,
     written: Receiver<Result<Buffer>>,
-    /// The second buffer, when the thread doesn't have it.
-    idle: Option<Buffer>,
+    idle: Vec<Buffer>,
+    /// How many buffers there are beside the one being filled.
+    others: usize,
     thread: Option<JoinHandle<()>>,
 }
 
 impl WriteBehind {
-    fn start(file: Arc<DiskFile>, size: usize) -> Result<WriteBehind> {
-        let (requests, requested) = bounded::<(Buffer, u64)>(1);
-        let (reply, written) = bounded(1);
+    fn start(file: Arc<DiskFile>, size: usize, others: usize) -> Result<WriteBehind> {
+        let (requests, requested) = bounded::<(Buffer, u64)>(others);
+        let (reply, written) = bounded(others);
         let write = move || {
             for (buffer, offset) in requested {
                 let _ = reply.send(file.write_at(&buffer, offset).map(|()| buffer));
             }
         };
-        let thread =
-            std::thread::Builder::new().spawn(write).map_err(|e| Error::machine("start a thread", e))?;
-        Ok(WriteBehind {
-            requests: Some(requests),
-            written,
-            idle: Some(Buffer::large(size)),
-            thread: Some(thread),
-        })
+        let thread = std::thread::Builder::new().spawn(write).map_err(|cause| Error::machine("start a thread", cause))?;
+        let idle = (0..others).map(|_| Buffer::large(size)).collect();
+        Ok(WriteBehind { requests: Some(requests), written, idle, others, thread: Some(thread) })
     }
 
-    fn wait(&mut self) -> Result<()> {
-        if self.idle.is_none() {
-            let requests = self.requests.take().ok_or(Error::Cancelled)?;
-            self.idle = Some(self.written.recv().unwrap_or(Err(Error::Cancelled))?);
-            // After a failure `requests` stays gone, so that no later call waits for a reply.
-            self.requests = Some(requests);
+    /// Waits until `count` buffers are idle.
+    fn wait(&mut self, count: usize) -> Result<()> {
+        let requests = self.requests.take().ok_or(Error::Cancelled)?;
+        while self.idle.len() < count || !self.written.is_empty() {
+            self.idle.push(self.written.recv().unwrap_or(Err(Error::Cancelled))?);
         }
+        self.requests = Some(requests);
         Ok(())
     }
 
-    /// Takes `staging` to be written at `offset`, and leaves the other buffer in its place.
+    /// Takes `staging` to be written at `offset`, and leaves another buffer in its place.
     fn swap(&mut self, staging: &mut Buffer, offset: u64) -> Result<()> {
-        self.wait()?;
-        let (Some(requests), Some(idle)) = (&self.requests, self.idle.take()) else {
-            return Err(Error::Cancelled);
-        };
+        self.wait(1)?;
+        let (Some(requests), Some(idle)) = (&self.requests, self.idle.pop()) else { return Err(Error::Cancelled) };
         requests.send((std::mem::replace(staging, idle), offset)).map_err(|_| Error::Cancelled)
     }
 }

@@ -52,6 +52,11 @@ impl DiskFile {
         })
     }
 
+    /// Keeps all later transfers in the page cache.
+    pub fn stay_cached(&self) {
+        self.given_up.store(true, Relaxed);
+    }
+
     pub fn file(&self) -> &File {
         &self.file
     }

@@ -2,14 +2,13 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
-use std::thread::Scope;
 
 use super::{Engine, Order, spans};
 use crate::budget::MIB;
 use crate::buffer::Buffer;
-use crate::control::{Phase, lock};
+use crate::control::{Phase, ahead, lock};
 use crate::disk::Appender;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::input::{Chunk, Encoder, LongRows, Projector, Reader, Span};
 use crate::map::{Filler, Sorter};
 use crate::merge::{Cursor, Grouping, Range, Ranges, Shares, merge_down, open_runs, tree};
@@ -149,7 +148,7 @@ impl<'a> Engine<'a> {
             let mut cursors = open_runs(runs, for_cursors, outputs.is_empty(), budget, control);
             let long_rows = LongRows::default();
             for span in sorted {
-                let blocks = self.ahead(scope, self.sorted_blocks(span, long_rows.clone()))?;
+                let blocks = ahead(scope, budget.threads > 1, self.sorted_blocks(span, long_rows.clone()))?;
                 cursors.push(Cursor { tag: self.plan.tables[span.table].routes[0].tag as u32, blocks });
             }
             cursors.sort_by_key(|cursor| (cursor.tag as usize == self.plan.rules.streamed, cursor.tag));
@@ -159,7 +158,7 @@ impl<'a> Engine<'a> {
                 let Some(range) = ranges.next(sink.range_target(largest, workers))? else { return Ok(None) };
                 Ok(Some((sink.admit(range.weight(budget))?, range)))
             };
-            let ranges = Mutex::new(self.ahead(scope, std::iter::from_fn(move || next().transpose()))?);
+            let ranges = Mutex::new(ahead(scope, budget.threads > 1 && budget.direct_spill, std::iter::from_fn(move || next().transpose()))?);
             control.parallel(workers, |_| {
                 let ticket = Cell::new(0);
                 let mut reducer = self.reducer(sink, &ticket, outputs);
@@ -175,31 +174,6 @@ impl<'a> Engine<'a> {
         })?;
         tallies.into_iter().for_each(|tally| lock(&self.account.tally).absorb(tally));
         Ok(())
-    }
-
-    /// Runs `items` one item ahead on a thread of its own, unless the job has just one thread. It ends at an error.
-    fn ahead<'s, T: Send + 's>(
-        &self,
-        scope: &'s Scope<'s, '_>,
-        items: impl Iterator<Item = Result<T>> + Send + 's,
-    ) -> Result<Box<dyn Iterator<Item = Result<T>> + Send + 's>> {
-        let mut items =
-            items.scan(false, |failed, item| (!std::mem::replace(failed, item.is_err())).then_some(item));
-        if self.budget.threads == 1 {
-            return Ok(Box::new(items));
-        }
-        let (sender, receiver) = crossbeam_channel::bounded(0);
-        let feed = move || {
-            while let Some(item) = items.next()
-                && let failed = item.is_err()
-                && sender.send(item).is_ok()
-                && !failed
-            {}
-        };
-        std::thread::Builder::new()
-            .spawn_scoped(scope, feed)
-            .map_err(|cause| Error::machine("start a thread", cause))?;
-        Ok(Box::new(receiver.into_iter()))
     }
 
     /// The rows of a sorted span, as blocks.

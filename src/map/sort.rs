@@ -2,7 +2,7 @@
 //!
 //! An entry is one word of its key and the place of its record. Each pass looks only at bits that differ
 //! among the entries at hand. A large stretch is split by its highest such bits, until the pieces fit the
-//! cache; those are finished from the lowest bits up if two passes will do, and split further if not.
+//! cache; those take up to three digits, the lowest first, which leaves few entries out of order.
 //! Entries whose words tie take their next word from after the prefix that their keys share, so a long
 //! common prefix costs one pass, however long it is.
 
@@ -18,6 +18,8 @@ use crate::row::{Record, records};
 pub const SORT_SPACE: usize = 2 * size_of::<Entry>();
 /// The most entries that insertion sorts faster than another pass does.
 const FEW: usize = 24;
+/// The fewest entries for which several passes are cheaper than splitting them and sorting by insertion.
+const MANY: usize = 256;
 /// The most bits in one pass: the counters and the lines being written still fit the cache.
 const BITS: u32 = 11;
 /// The most entries that, with their scratch space, fit the second-level cache.
@@ -176,53 +178,55 @@ fn radix_step(from: &mut [Entry], to: &mut [Entry], moves: bool) {
         }
         return;
     }
-    let (low, high) = (varying.trailing_zeros(), varying.ilog2() + 1);
-    let bits = BITS.min(len.ilog2());
-    let mut counts = [0; 1 << BITS];
-    if len <= CACHED && high - low > bits && high - low <= 2 * bits {
-        let half = (high - low).div_ceil(2);
-        scatter(from, to, low, half, &mut counts);
-        scatter(to, from, low + half, high - low - half, &mut counts);
+    let (lowest, high) = (varying.trailing_zeros(), varying.ilog2() + 1);
+    // A stretch that fits the cache takes up to three digits, the lowest first; a larger one just its highest.
+    let widest = BITS.min(len.ilog2());
+    let passes = if (MANY..=CACHED).contains(&len) { (high - lowest).div_ceil(widest).min(3) } else { 1 };
+    let bits = widest.min((high - lowest).div_ceil(passes));
+    let low = high.saturating_sub(passes * bits);
+    let (mut counts, mut sorted, mut other) = ([0; 1 << BITS], from, to);
+    for pass in 0..passes {
+        scatter(sorted, other, low + pass * bits, bits, &mut counts);
+        std::mem::swap(&mut sorted, &mut other);
+    }
+    // The result belongs where it is now, or in the other stretch.
+    let moves = moves != (passes % 2 == 1);
+
+    // What is left is to order the entries that agree in those digits. Neighbouring small buckets are in order
+    // among themselves, so one insertion sort finishes them all.
+    let (mut small, mut at) = (0, 0);
+    let finish = |stretch: std::ops::Range<usize>, sorted: &mut [Entry], other: &mut [Entry]| {
+        if low > lowest {
+            insertion(&mut sorted[stretch.clone()]);
+        }
         if moves {
- to.copy_from_slice(from);
- }
- return;
-    }
-    let bits = bits.min(high - low);
-    let ends = scatter(from, to, high - bits, bits, &mut counts);
-    if bits == high - low {
-        return if !moves {
-            from.copy_from_slice(to)
-        };
-    }
-    // Neighbouring small buckets are in order among themselves, so one insertion sort finishes them all.
-    let (mut small, mut start) = (0, 0);
-    let finish_small = |stretch: std::ops::Range<usize>, from: &mut [Entry], to: &mut [Entry]| {
-        insertion(&mut to[stretch.clone()]);
-        if !moves {
-            from[stretch.clone()].copy_from_slice(&to[stretch]);
+            other[stretch.clone()].copy_from_slice(&sorted[stretch]);
         }
     };
-    for end in ends.iter().map(|&end| end as usize) {
-        if end - start > FEW {
-            finish_small(small..start, from, to);
-            radix(&mut to[start..end], &mut from[start..end], !moves);
-            small = end;
+    while low > lowest && at + FEW / 2 < len {
+        let digits = sorted[at].word >> low;
+        if sorted[at + FEW / 2].word >> low != digits {
+            at += FEW / 2;
+            continue;
         }
-        start = end;
+        let start = at - sorted[small..at].iter().rev().take_while(|entry| entry.word >> low == digits).count();
+        at += if passes == 1 {
+            counts[digits as usize % (1 << bits)] as usize - at
+        } else {
+            sorted[at..].iter().take_while(|entry| entry.word >> low == digits).count()
+        };
+        if at - start > FEW {
+            finish(small..start, sorted, other);
+            radix(&mut sorted[start..at], &mut other[start..at], moves);
+            small = at;
+        }
     }
-    finish_small(small..len, from, to);
+    finish(small..len, sorted, other);
 }
 
-/// Moves the entries in the order of `bits` of their words from `shift` up, and returns where each bucket ends.
+/// Moves the entries in the order of `bits` of their words from `shift` up. `counts` then has each bucket's end.
 #[inline(always)]
-fn scatter<'a>(
-    from: &[Entry],
-    to: &mut [Entry],
-    shift: u32,
-    bits: u32,
-    counts: &'a mut [u32; 1 << BITS],
-) -> &'a [u32] {
+fn scatter(from: &[Entry], to: &mut [Entry], shift: u32, bits: u32, counts: &mut [u32; 1 << BITS]) {
     let mask = ((1 << bits) - 1) % (1 << BITS);
     let bucket = |entry: &Entry| (entry.word >> shift) as usize & mask;
     counts[..=mask].fill(0);
@@ -234,7 +238,6 @@ fn scatter<'a>(
         to[*place as usize] = *entry;
         *place += 1;
     }
-    &counts[..=mask]
 }
 
 #[inline]

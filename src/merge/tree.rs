@@ -113,6 +113,7 @@ pub fn merge<'a>(
             4 => take_batch(winner, &mut heads, &mut losers[..16], depth, &mut rows),
             5 => take_batch(winner, &mut heads, &mut losers[..32], depth, &mut rows),
             6 => take_batch(winner, &mut heads, &mut losers[..64], depth, &mut rows),
+            7 => take_batch(winner, &mut heads, &mut losers[..128], depth, &mut rows),
             _ => take_batch(winner, &mut heads, &mut losers, depth, &mut rows),
         });
         if long {

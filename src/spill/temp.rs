@@ -74,6 +74,9 @@ impl Spiller<'_> {
             None => {
                 let idle = lock(&self.temp.idle).pop();
                 let (file, end) = idle.map_or_else(|| self.temp.create(), Ok)?;
+                if !self.budget.direct_spill {
+ file.stay_cached();
+ }
                 Appender::new(file, end, self.budget)
             }
         };
