@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::job::{self, Job};
 use crate::output::{Caller, Row};
 use crate::report::Summary;
+use crate::spark;
 
 impl Job {
     /// Runs the job, and publishes its result at [`Job::output`], whole or not at all.
@@ -29,6 +30,18 @@ impl Job {
 
     fn start(&self, caller: Option<Caller>) -> Result<Summary> {
         let control = Control::new(self.cancel.clone(), self.observer.clone());
-        job::run(self, caller, Budget::new(self.memory, self.threads), &control, job::on_this_machine)
+        let Some(cluster) = &self.spark else {
+            return job::run(
+                self,
+                caller,
+                Budget::new(self.memory, self.threads),
+                &control,
+                job::on_this_machine,
+            );
+        };
+        // Spark gives each task one core, unless it is told otherwise.
+        let budget =
+            spark::check(self, cluster).and_then(|()| Budget::new(self.memory, self.threads.or(Some(1))));
+        job::run(self, caller, budget, &control, |session, _| spark::on_a_cluster(session, cluster))
     }
 }

@@ -51,6 +51,8 @@ pub struct Budget {
     pub fan_in: usize,
     /// The most bytes in a range: it should stay in the processor's cache until it is written.
     pub range: usize,
+    /// The most bytes of one key's held rows that stay in memory, whatever the memory.
+    pub hold: usize,
 }
 
 impl Budget {
@@ -81,6 +83,7 @@ impl Budget {
             read: (16 * KIB, MIB),
             fan_in: 4096,
             range: 4 * MIB,
+            hold: 1024 * MIB,
         })
     }
 

@@ -193,9 +193,14 @@ impl Buffer {
 
     /// Appends `pieces` with the first bytes of a separator between them, and a line end if there is a separator.
     #[inline(always)]
-    pub fn append_row<const N: usize>(&mut self, pieces: [Padded; N], (separator, separator_len): ([u8; 4], usize)) {
+    pub fn append_row<const N: usize>(
+        &mut self,
+        pieces: [Padded; N],
+        (separator, separator_len): ([u8; 4], usize),
+    ) {
         let gap = |index: usize| separator_len.min(if index + 1 < N { 4 } else { 1 });
-        let total = (0..N).fold(0usize, |total, index| total.saturating_add(pieces[index].len).saturating_add(gap(index)));
+        let total = (0..N)
+            .fold(0usize, |total, index| total.saturating_add(pieces[index].len).saturating_add(gap(index)));
         let (mut to, len) = (self.reserve(total), self.len);
         for (index, piece) in pieces.into_iter().enumerate() {
             // SAFETY: `reserve` has made room for every piece and gap, and for `PAD` bytes beyond the last.

@@ -223,12 +223,18 @@ pub fn ahead<'s, T: Send + 's>(
     mut items: impl Iterator<Item = Result<T>> + Send + 's,
 ) -> Result<Box<dyn Iterator<Item = Result<T>> + Send + 's>> {
     let mut failed = false;
-    let mut items = std::iter::from_fn(move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) }).fuse();
+    let mut items =
+        std::iter::from_fn(
+            move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) },
+        )
+        .fuse();
     if !threaded {
         return Ok(Box::new(items));
     }
     let (sender, receiver) = crossbeam_channel::bounded(1);
     let feed = move || drop(items.try_for_each(|item| sender.send(item)));
-    std::thread::Builder::new().spawn_scoped(scope, feed).map_err(|cause| Error::machine("start a thread", cause))?;
+    std::thread::Builder::new()
+        .spawn_scoped(scope, feed)
+        .map_err(|cause| Error::machine("start a thread", cause))?;
     Ok(Box::new(receiver.into_iter()))
 }

@@ -52,6 +52,8 @@
 // Imports run one way, down this list.
 mod api;
 
+mod spark;
+
 mod job;
 
 mod output;
@@ -82,6 +84,8 @@ mod system;
 pub use cell::Delimiter;
 pub use control::{Cancel, Phase, Progress};
 pub use error::{Error, Result};
+#[cfg(fuzzing)]
+pub use input::scan::check_scanner;
 pub use input::{BadRows, Input, Limit, Quote};
 pub use job::{Job, Order, Preset, Side, Spark, Validate};
 pub use key::{Direction, KeyType};
@@ -90,5 +94,7 @@ pub use reduce::How;
 pub use report::{
     HeavyKey, InputSummary, MemorySummary, OutputSummary, Seconds, SpillSummary, Status, Summary,
 };
+#[doc(hidden)]
+pub use spark::run_spark_task;
 pub use spill::SpillCompression;
 pub use system::peak_memory;

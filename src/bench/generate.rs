@@ -365,16 +365,9 @@ fn words(list: &'static str) -> Vec<&'static str> {
 }
 
 fn parse_count(text: &str) -> Result<u64, String> {
-    let units = [(['k', 'K'], 1e3), (['m', 'M'], 1e6), (['g', 'G'], 1e9), (['b', 'B'], 1e9)];
-    let (number, unit) = units
-        .into_iter()
-        .find_map(|(letters, unit)| Some((text.strip_suffix(letters)?, unit)))
-        .unwrap_or((text, 1.0));
-    match number.parse::<f64>().map(|number| number * unit) {
-        Ok(count) if count > MAX_COUNT as f64 => Err(format!("at most {MAX_COUNT} rows can be generated")),
-        Ok(count) if count >= 0.0 && (unit > 1.0 || count.fract() == 0.0) => Ok(count.round() as u64),
-        _ => Err("expected a count such as 1000, 500k or 1.5M".to_owned()),
-    }
+    Some(crate::cli::units::count(text)?)
+        .filter(|&count| count <= MAX_COUNT)
+        .ok_or(format!("at most {MAX_COUNT} rows can be generated"))
 }
 
 fn parse_percent(text: &str) -> Result<f64, String> {

@@ -8,11 +8,13 @@ mod sides;
 pub mod units;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Mutex;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use spilljoin::{Error, Job, Result};
+use spilljoin::{Error, Job, Phase, Result};
 
 use crate::bench;
 
@@ -54,6 +56,9 @@ enum Command {
     },
     /// Print the manual page, for man -l -
     Man,
+    /// What the executors of a Spark cluster run
+    #[command(hide = true)]
+    SparkTask { kind: String, scratch: PathBuf },
 }
 
 /// The one definition that parsing, help, completions and the manual page come from.
@@ -77,23 +82,44 @@ pub fn main() -> ExitCode {
             print(&script)
         }
         Command::Man => print(&manual()),
+        Command::SparkTask { kind, scratch } => spark_task(&kind, &scratch),
     };
     outcome.map_or_else(|error| process::fail(&error), |()| ExitCode::SUCCESS)
 }
 
 fn run(mut job: Job, quiet: bool) -> Result<()> {
     process::cancel_on_signals(job.cancel_handle())?;
-    let bar = (!quiet).then(|| progress::show(&mut job));
+    let bar = (!quiet).then(|| progress::Bar::new(&job)).flatten();
+    let (shown, current) = (bar.clone(), Mutex::new(None));
+    job.on_progress(move |progress| {
+        let step = Some((progress.phase, progress.total));
+        let begins = current.lock().is_ok_and(|mut current| std::mem::replace(&mut *current, step) != step);
+        if begins && progress.total.is_none_or(|bytes| bytes > 1 << 20) && progress.phase != Phase::Publish {
+            process::release_code();
+        }
+        shown.as_ref().inspect(|bar| bar.show(progress, begins));
+    });
     let outcome = job.run();
-    bar.inspect(|bar| bar.finish_and_clear());
+    bar.inspect(progress::Bar::clear);
     outcome.map(|summary| report::print(&summary, quiet))
+}
+
+fn spark_task(kind: &str, scratch: &Path) -> Result<()> {
+    // Standard output would look for line ends in the blocks.
+    let output = std::io::stdout().as_fd().try_clone_to_owned().map(std::fs::File::from);
+    let mut output = std::io::BufWriter::new(output.map_err(unwritable)?);
+    process::release_code();
+    spilljoin::run_spark_task(kind, scratch, &mut std::io::stdin().lock(), &mut output)?;
+    output.flush().map_err(unwritable)
+}
+
+fn unwritable(cause: std::io::Error) -> Error {
+    Error::Machine(format!("cannot write standard output: {cause}"))
 }
 
 fn print(text: &[u8]) -> Result<()> {
     match std::io::stdout().write_all(text).and_then(|()| std::io::stdout().flush()) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::Machine(format!("cannot write standard output: {cause}")))
-        }
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => Err(unwritable(cause)),
         _ => Ok(()),
     }
 }
@@ -109,7 +135,7 @@ fn manual() -> Vec<u8> {
         overview.render_name_section(&mut page)?;
         overview.render_synopsis_section(&mut page)?;
         overview.render_extra_section(&mut page)?;
-        for command in top.get_subcommands() {
+        for command in top.get_subcommands().filter(|command| !command.is_hide_set()) {
             let (man, mut sections) = (clap_mangen::Man::new(command.clone()), Vec::new());
             man.render_synopsis_section(&mut sections)?;
             man.render_description_section(&mut sections)?;

@@ -29,6 +29,45 @@ pub fn prepare() {
     }
 }
 
+/// Lets go of the pages of code and constants that have been read so far. Those needed again come back from the
+/// page cache; the rest, which loading the program and parsing its options touched, is a third of the least budget.
+pub fn release_code() {
+    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+    {
+        unsafe extern "C" fn release(
+            object: *mut libc::dl_phdr_info,
+            _: usize,
+            _: *mut libc::c_void,
+        ) -> libc::c_int {
+            // SAFETY: the loader passes a valid description, with this many program headers.
+            let (base, headers) = unsafe {
+                (
+                    (*object).dlpi_addr,
+                    std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()),
+                )
+            };
+            // The largest page of any Linux machine, so that no page of a neighbouring segment is included.
+            const PAGE: u64 = 64 << 10;
+            for header in headers
+                .iter()
+                .filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_W == 0)
+            {
+                let (start, end) = (
+                    (base + header.p_vaddr).next_multiple_of(PAGE),
+                    (base + header.p_vaddr + header.p_filesz) / PAGE * PAGE,
+                );
+                // SAFETY: a segment that was never writable reads back from its file exactly as it was.
+                unsafe {
+                    libc::madvise(start as *mut _, end.saturating_sub(start) as usize, libc::MADV_DONTNEED)
+                };
+            }
+            0
+        }
+        // SAFETY: the callback has the right signature, and ignores its data.
+        unsafe { libc::dl_iterate_phdr(Some(release), std::ptr::null_mut()) };
+    }
+}
+
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {

@@ -1,32 +1,46 @@
 //! The progress bar, which shows only on a terminal.
 
 use std::io::IsTerminal;
-use std::sync::Mutex;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use spilljoin::{Job, Phase, Progress};
 
-/// Shows the progress of `job`, unless its rows are going to the same terminal.
-pub fn show(job: &mut Job) -> ProgressBar {
-    let rows_on_terminal =
-        job.output.as_ref().is_some_and(|path| path.as_os_str() == "-") && std::io::stdout().is_terminal();
-    let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr_with_hz(10));
-    if bar.is_hidden() {
-        return bar;
+#[derive(Clone)]
+pub struct Bar {
+    bar: ProgressBar,
+    /// Whether the rows go to the terminal too, so that the bar must be gone before they come.
+    shares_terminal: bool,
+}
+
+impl Bar {
+    pub fn new(job: &Job) -> Option<Bar> {
+        let shares_terminal =
+            job.output.as_ref().is_some_and(|path| path == "-") && std::io::stdout().is_terminal();
+        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr_with_hz(10));
+        (!bar.is_hidden()).then_some(Bar { bar, shares_terminal })
     }
-    let (shown, current) = (bar.clone(), Mutex::new(None));
-    job.on_progress(move |Progress { phase, done, total, .. }| {
-        if rows_on_terminal && phase >= Phase::Reduce {
-            return shown.finish_and_clear();
+
+    /// Shows `progress`, which `begins` a phase or goes on with one.
+    pub fn show(&self, Progress { phase, done, total, .. }: Progress, begins: bool) {
+        if self.shares_terminal && phase >= Phase::Reduce {
+            return self.clear();
         }
-        if current.lock().is_ok_and(|mut current| current.replace((phase, total)) != Some((phase, total))) {
-            shown.set_style(style(phase, total.is_some()));
-            shown.set_length(total.unwrap_or(u64::MAX));
-            shown.reset();
+        if begins {
+            self.bar.set_style(style(phase, total.is_some()));
+            self.bar.update(|state| {
+                state.set_pos(0);
+                state.set_len(total.unwrap_or(u64::MAX));
+            });
+            self.bar.reset();
         }
-        shown.set_position(done);
-    });
-    bar
+        self.bar.set_position(done);
+    }
+
+    pub fn clear(&self) {
+        if !self.bar.is_finished() {
+            self.bar.finish_and_clear();
+        }
+    }
 }
 
 fn style(phase: Phase, has_total: bool) -> ProgressStyle {

@@ -18,10 +18,9 @@ pub fn size(text: &str) -> Result<u64, String> {
 /// A count, from text such as `5000`, `500k` or `2M`.
 pub fn count(text: &str) -> Result<u64, String> {
     let text = text.to_ascii_lowercase().replace('_', "");
-    text.parse()
-        .ok()
-        .or_else(|| scaled(&text, 1000.0))
-        .ok_or("expected a count such as 5000, 500k or 2M".into())
+    let is_fraction = text.parse::<f64>().is_ok_and(|number| number.fract() != 0.0);
+    let count = text.parse().ok().or_else(|| scaled(&text, 1000.0).filter(|_| !is_fraction));
+    count.ok_or("expected a count such as 5000, 500k or 2M".into())
 }
 
 /// One character. A backslash may be doubled, as other tools want it.

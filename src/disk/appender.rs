@@ -106,7 +106,9 @@ impl WriteBehind {
                 let _ = reply.send(file.write_at(&buffer, offset).map(|()| buffer));
             }
         };
-        let thread = std::thread::Builder::new().spawn(write).map_err(|cause| Error::machine("start a thread", cause))?;
+        let thread = std::thread::Builder::new()
+            .spawn(write)
+            .map_err(|cause| Error::machine("start a thread", cause))?;
         let idle = (0..others).map(|_| Buffer::large(size)).collect();
         Ok(WriteBehind { requests: Some(requests), written, idle, others, thread: Some(thread) })
     }
@@ -124,7 +126,9 @@ impl WriteBehind {
     /// Takes `staging` to be written at `offset`, and leaves another buffer in its place.
     fn swap(&mut self, staging: &mut Buffer, offset: u64) -> Result<()> {
         self.wait(1)?;
-        let (Some(requests), Some(idle)) = (&self.requests, self.idle.pop()) else { return Err(Error::Cancelled) };
+        let (Some(requests), Some(idle)) = (&self.requests, self.idle.pop()) else {
+            return Err(Error::Cancelled);
+        };
         requests.send((std::mem::replace(staging, idle), offset)).map_err(|_| Error::Cancelled)
     }
 }

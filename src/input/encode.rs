@@ -317,11 +317,18 @@ impl Encoder {
             spec.choose_part(&mut out[key_start..]);
         }
         let key_len = out.len() - key_start;
-        if lane.order.as_mut().is_some_and(|order| !order.accepts(out.padded().slice(key_start + spec.prefix()..out.len()))) {
+        if lane
+            .order
+            .as_mut()
+            .is_some_and(|order| !order.accepts(out.padded().slice(key_start + spec.prefix()..out.len())))
+        {
             return Err(out_of_order(&context.place(row.line()), &spec.describe(&out[key_start..])));
         }
         let mut key_at = payload_len;
-        if lane.holds_key && spec.is_single() && let Some(at) = find_key(&out[key_start - payload_len..], payload_len) {
+        if lane.holds_key
+            && spec.is_single()
+            && let Some(at) = find_key(&out[key_start - payload_len..], payload_len)
+        {
             key_at = at;
             out.set_len(key_start);
         }

@@ -44,10 +44,22 @@ pub struct Window<'a> {
 
 impl Express {
     pub fn new(steps: &[Step], keys: &[Source], context: &Context) -> Option<Express> {
-        let field = |source: &Source| if let Source::Field(field) = source { Some(*field as usize) } else { None };
-        let stretch = |step: &Step| Some(Stretch { first: field(&step.source).filter(|_| step.main && !step.continues)?, count: step.count });
-        let usual = context.table.nulls.is_empty() && !keys.is_empty() && steps.len() <= SEGMENTS && context.budget.max_row >= WINDOW;
-        let (stretches, keys) = (steps.iter().map(stretch).collect::<Option<_>>()?, keys.iter().map(field).collect::<Option<_>>()?);
+        let field =
+            |source: &Source| if let Source::Field(field) = source { Some(*field as usize) } else { None };
+        let stretch = |step: &Step| {
+            Some(Stretch {
+                first: field(&step.source).filter(|_| step.main && !step.continues)?,
+                count: step.count,
+            })
+        };
+        let usual = context.table.nulls.is_empty()
+            && !keys.is_empty()
+            && steps.len() <= SEGMENTS
+            && context.budget.max_row >= WINDOW;
+        let (stretches, keys) = (
+            steps.iter().map(stretch).collect::<Option<_>>()?,
+            keys.iter().map(field).collect::<Option<_>>()?,
+        );
         usual.then_some(Express { stretches, keys })
     }
 }
@@ -56,7 +68,14 @@ impl Encoder {
     /// Encodes rows of `window` from `row` on, as long as they are usual and have `fields`. Returns the first
     /// that it did not take.
     #[inline]
-    pub(super) fn push_usual(&mut self, route: usize, window: &Window, row: usize, fields: usize, spec: &KeySpec) -> usize {
+    pub(super) fn push_usual(
+        &mut self,
+        route: usize,
+        window: &Window,
+        row: usize,
+        fields: usize,
+        spec: &KeySpec,
+    ) -> usize {
         let lane = &mut self.lanes[route];
         let Some(express) = lane.express.take() else { return row };
         let (position, limit) = (self.position, self.limit);
@@ -65,12 +84,16 @@ impl Encoder {
         let end = accelerated(
             #[inline(always)]
             || match (&express.stretches[..], &express.keys[..]) {
-                (&[stretch], &[key]) if plain => Rows::<true> { window, spec, fields, position, limit }.encode(lane, row, &[stretch], &[key]),
-                (stretches, keys) => Rows::<false> { window, spec, fields, position, limit }.encode(lane, row, stretches, keys),
+                (&[stretch], &[key]) if plain => Rows::<true> { window, spec, fields, position, limit }
+                    .encode(lane, row, &[stretch], &[key]),
+                (stretches, keys) => {
+                    Rows::<false> { window, spec, fields, position, limit }.encode(lane, row, stretches, keys)
+                }
             },
         );
         lane.express = Some(express);
-        (lane.batch.rows, lane.counts.rows) = (lane.batch.rows + end - row, lane.counts.rows + (end - row) as u64);
+        (lane.batch.rows, lane.counts.rows) =
+            (lane.batch.rows + end - row, lane.counts.rows + (end - row) as u64);
         self.position += (end - row) as u64;
         self.full |= lane.batch.bytes.len() >= limit;
         end
@@ -91,7 +114,8 @@ impl<const PLAIN: bool> Rows<'_, PLAIN> {
     fn encode(&self, lane: &mut Lane, first_row: usize, stretches: &[Stretch], keys: &[usize]) -> usize {
         let Window { bytes, index, rows, separator, .. } = *self.window;
         let (start, mut row) = (lane.batch.bytes.len(), first_row);
-        let (room, mut len, mut last) = (lane.batch.bytes.spare(self.limit.saturating_sub(start) + ROOM - 1), 0, None);
+        let (room, mut len, mut last) =
+            (lane.batch.bytes.spare(self.limit.saturating_sub(start) + ROOM - 1), 0, None);
         let mut before = row.checked_sub(1).map_or(0, |before| usize::from(index.rows[before]));
         let (single, shares) = (self.spec.is_single(), lane.holds_key && self.spec.is_single());
         let prefix = if PLAIN { 0 } else { self.spec.prefix() };
@@ -101,10 +125,14 @@ impl<const PLAIN: bool> Rows<'_, PLAIN> {
         {
             let ends = &index.ends[before..=before + self.fields];
             let line_end = ends[self.fields];
-            let (marks, bit) = (&index.marks[usize::from(line_end) / 64 % (WINDOW / 64)], 1 << (line_end % 64));
+            let (marks, bit) =
+                (&index.marks[usize::from(line_end) / 64 % (WINDOW / 64)], 1 << (line_end % 64));
             let first_byte = bytes[usize::from(ends[0].wrapping_add(1))];
             let rough = marks.rough & bit != 0;
-            if first_byte <= b' ' || first_byte == separator || rough && (marks.odd & bit != 0 || !self.window.same_quoting) {
+            if first_byte <= b' '
+                || first_byte == separator
+                || rough && (marks.odd & bit != 0 || !self.window.same_quoting)
+            {
                 break;
             }
             let end = line_end - u16::from(bytes[usize::from(line_end.wrapping_sub(1))] == b'\r');
@@ -112,11 +140,16 @@ impl<const PLAIN: bool> Rows<'_, PLAIN> {
 
             let (mut at, mut segment_ends) = (0, [0; SEGMENTS]);
             if !PLAIN && lane.positions {
-                record[SHORT_HEADER..][..POSITION].copy_from_slice(&(self.position + (row - first_row) as u64).to_be_bytes());
+                record[SHORT_HEADER..][..POSITION]
+                    .copy_from_slice(&(self.position + (row - first_row) as u64).to_be_bytes());
                 at = POSITION as u8;
             }
             for (stretch, segment_end) in stretches.iter().zip(&mut segment_ends) {
-                let copied = if rough { fields.copy_cells(*stretch, record, at) } else { fields.copy::<PLAIN>(*stretch, record, at) };
+                let copied = if rough {
+                    fields.copy_cells(*stretch, record, at)
+                } else {
+                    fields.copy::<PLAIN>(*stretch, record, at)
+                };
                 let Some(copied) = copied else { break 'rows };
                 (at, *segment_end) = (copied, copied);
             }
@@ -129,7 +162,10 @@ impl<const PLAIN: bool> Rows<'_, PLAIN> {
             let mut key_end = payload_len + prefix;
             for (number, &field) in keys.iter().enumerate() {
                 let cell = if rough { fields.unquoted(field) } else { Some(fields.raw(field, 1)) };
-                let (Some(cell), Some(out)) = (cell, record[SHORT_HEADER + key_end..].first_chunk_mut()) else { break 'rows };
+                let (Some(cell), Some(out)) = (cell, record[SHORT_HEADER + key_end..].first_chunk_mut())
+                else {
+                    break 'rows;
+                };
                 let Some(written) = self.spec.encode_usual(number, cell, out) else { break 'rows };
                 key_end += written;
             }
@@ -143,7 +179,11 @@ impl<const PLAIN: bool> Rows<'_, PLAIN> {
             }
             let shared = if shares { super::encode::find_key(&body[..key_end], payload_len) } else { None };
             let (key_at, body_len) = shared.map_or((payload_len, key_end), |at| (at, payload_len));
-            if body_len >= LONG || lane.order.as_mut().is_some_and(|order| !order.accepts(Padded::new(&body[key_at + prefix..], key_len - prefix))) {
+            if body_len >= LONG
+                || lane.order.as_mut().is_some_and(|order| {
+                    !order.accepts(Padded::new(&body[key_at + prefix..], key_len - prefix))
+                })
+            {
                 break;
             }
             record[..SHORT_HEADER].copy_from_slice(&[payload_len as u8, key_at as u8, key_len as u8]);
@@ -169,7 +209,10 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn raw(self, first: usize, count: usize) -> Padded<'a> {
         let start = self.ends[first].wrapping_add(1);
-        Padded::new(&self.window.bytes[start.into()..], self.end.min(self.ends[first + count]).wrapping_sub(start).into())
+        Padded::new(
+            &self.window.bytes[start.into()..],
+            self.end.min(self.ends[first + count]).wrapping_sub(start).into(),
+        )
     }
 
     #[inline(always)]
@@ -183,12 +226,20 @@ impl<'a> Fields<'a> {
     fn unquoted(self, field: usize) -> Option<Padded<'a>> {
         let raw = self.raw(field, 1);
         let quoted = usize::from(raw.tail()[0] == b'"');
-        (!self.is_special(field) && (raw.len() > 2 || quoted == 0)).then(#[inline(always)] || raw.slice(quoted..raw.len() - quoted))
+        (!self.is_special(field) && (raw.len() > 2 || quoted == 0)).then(
+            #[inline(always)]
+            || raw.slice(quoted..raw.len() - quoted),
+        )
     }
 
     /// Copies a stretch with no quotes to `at` in the body, and returns where it ends.
     #[inline(always)]
-    fn copy<const PLAIN: bool>(self, Stretch { first, count }: Stretch, record: &mut [u8; ROOM], at: u8) -> Option<u8> {
+    fn copy<const PLAIN: bool>(
+        self,
+        Stretch { first, count }: Stretch,
+        record: &mut [u8; ROOM],
+        at: u8,
+    ) -> Option<u8> {
         let end = put(self.raw(first, count), record, at)?;
         if !PLAIN && self.window.separator != self.window.out_separator {
             let shift = at.wrapping_sub(self.ends[first].wrapping_add(1) as u8);
@@ -201,7 +252,12 @@ impl<'a> Fields<'a> {
 
     /// Likewise for a row that has quotes, which each cell keeps only if it needs them.
     #[inline(always)]
-    fn copy_cells(self, Stretch { first, count }: Stretch, record: &mut [u8; ROOM], mut at: u8) -> Option<u8> {
+    fn copy_cells(
+        self,
+        Stretch { first, count }: Stretch,
+        record: &mut [u8; ROOM],
+        mut at: u8,
+    ) -> Option<u8> {
         for field in first..first + count {
             let raw = self.raw(field, 1);
             let (quoted, special) = (raw.tail()[0] == b'"', self.is_special(field));

@@ -15,6 +15,7 @@ mod reader;
 pub mod scan;
 mod split;
 mod stream;
+pub mod survey;
 mod table;
 mod text;
 

@@ -129,7 +129,7 @@ impl<'a> Engine<'a> {
             .unwrap_or(1);
         let eighth = memory.saturating_sub(self.writing_memory(outputs, workers)).max(8 * budget.block) / 8;
         let (for_cursors, in_flight, waiting, hold) =
-            (3 * eighth, 2 * eighth, eighth + eighth / 2, eighth / 2);
+            (3 * eighth, 2 * eighth, eighth + eighth / 2, budget.hold.min(eighth / 2));
 
         self.rank(&mut runs);
         let mut runs = merge_down(runs, for_cursors.max(budget.read.0 * 16), free, self.temp, budget)?;
@@ -158,7 +158,11 @@ impl<'a> Engine<'a> {
                 let Some(range) = ranges.next(sink.range_target(largest, workers))? else { return Ok(None) };
                 Ok(Some((sink.admit(range.weight(budget))?, range)))
             };
-            let ranges = Mutex::new(ahead(scope, budget.threads > 1 && budget.direct_spill, std::iter::from_fn(move || next().transpose()))?);
+            let ranges = Mutex::new(ahead(
+                scope,
+                budget.threads > 1 && budget.direct_spill,
+                std::iter::from_fn(move || next().transpose()),
+            )?);
             control.parallel(workers, |_| {
                 let ticket = Cell::new(0);
                 let mut reducer = self.reducer(sink, &ticket, outputs);

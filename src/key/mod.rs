@@ -153,7 +153,9 @@ impl KeySpec {
         match kind {
             KeyType::Number => return number::encode_whole(text, out.first_chunk_mut()?),
             KeyType::Time => return None,
-            _ if len >= 128 || *bytes.first()? <= b' ' || *bytes.last()? <= b' ' || bytes == b"\\N" => return None,
+            _ if len >= 128 || *bytes.first()? <= b' ' || *bytes.last()? <= b' ' || bytes == b"\\N" => {
+                return None;
+            }
             _ => out[..128].copy_from_slice(text.tail().get(..128)?),
         }
         if self.ignore_case {

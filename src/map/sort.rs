@@ -51,7 +51,8 @@ impl Sorted<'_> {
                 prefetch(self.bytes, offset as usize);
                 prefetch(self.bytes, (offset + len) as usize - 1);
                 if len > 64 {
-                    (1..=len.min(256) / 64).for_each(|line| prefetch(self.bytes, (offset + (64 * line).min(len - 1)) as usize));
+                    (1..=len.min(256) / 64)
+                        .for_each(|line| prefetch(self.bytes, (offset + (64 * line).min(len - 1)) as usize));
                 }
             }
             take(&self.bytes[entry.offset as usize..][..entry.len as usize])?;
@@ -67,7 +68,10 @@ pub fn sort(arena: &mut Buffer, rows: usize) -> Sorted<'_> {
     // The first keys tell the common prefix, unless a later one proves them wrong.
     let mut depth = shared_prefix(records(bytes).take(256).map(|record| record.key().bytes()), 0);
     let (in_order, long) = loop {
-        match accelerated(#[inline(always)] || enter(bytes, entries, depth)) {
+        match accelerated(
+            #[inline(always)]
+            || enter(bytes, entries, depth),
+        ) {
             Some(found) => break found,
             None => depth = shared_prefix(records(bytes).map(|record| record.key().bytes()), 0),
         }
@@ -164,7 +168,10 @@ fn sort_words(entries: &mut [Entry], scratch: &mut [Entry]) {
 
 /// Sorts `from` by word, leaving the result in `to` if `moves`, and else in `from`. Both are overwritten.
 fn radix(from: &mut [Entry], to: &mut [Entry], moves: bool) {
-    accelerated(#[inline(always)] || radix_step(from, to, moves));
+    accelerated(
+        #[inline(always)]
+        || radix_step(from, to, moves),
+    );
 }
 
 #[inline(always)]
@@ -209,7 +216,8 @@ fn radix_step(from: &mut [Entry], to: &mut [Entry], moves: bool) {
             at += FEW / 2;
             continue;
         }
-        let start = at - sorted[small..at].iter().rev().take_while(|entry| entry.word >> low == digits).count();
+        let start =
+            at - sorted[small..at].iter().rev().take_while(|entry| entry.word >> low == digits).count();
         at += if passes == 1 {
             counts[digits as usize % (1 << bits)] as usize - at
         } else {

@@ -101,8 +101,11 @@ impl Hot {
                         records(block?.bytes()).try_for_each(|record| writer.push(record.whole().bytes()))
                     })
                 })?;
-                spilled =
-                    Some((run, Pools::new(shares.budget.chunk / 4, shares.budget), shares.temp.control.clone()));
+                spilled = Some((
+                    run,
+                    Pools::new(shares.budget.chunk / 4, shares.budget),
+                    shares.temp.control.clone(),
+                ));
             }
             holds.extend((rows > 0).then(|| Hold { tag, rows, blocks, spilled, longest }));
         }

@@ -10,7 +10,7 @@ mod range;
 pub mod tree;
 
 pub use hot::Hold;
-pub use passes::{merge_down, open_runs};
+pub use passes::{merge_down, merge_rows, open_runs};
 pub use range::{Before, Grouping, Range, Ranges, Shares, Work};
 
 use crate::error::Result;

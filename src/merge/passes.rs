@@ -11,6 +11,7 @@ use crate::budget::Budget;
 use crate::control::{Control, Phase, lock};
 use crate::disk::Appender;
 use crate::error::Result;
+use crate::row::Record;
 use crate::spill::{Block, Pools, Run, RunReader, Spiller, TempSpace};
 
 /// Bytes of memory for merging `run` with the smallest reads. A cursor's last buffer may still be in a
@@ -119,16 +120,25 @@ fn neighbours(
 }
 
 fn merge_group(group: Vec<Run>, memory: usize, spiller: &mut Spiller, shares: Shares) -> Result<Run> {
-    let (place, control) = (group[0].place, &shares.temp.control);
-    let mut ranges =
-        Ranges::new(open_runs(group, memory * 3 / 4, true, shares.budget, control), Grouping::None, shares);
-    spiller.write(place, |writer| {
-        while let Some(range) = ranges.next((memory / 4).clamp(1, shares.budget.range))? {
-            control.check()?;
-            tree::merge(&range.stretches, |rows| {
-                rows.iter().try_for_each(|row| writer.push(row.record.whole().bytes()))
-            })?;
-        }
-        Ok(())
+    spiller.write(group[0].place, |writer| {
+        merge_rows(group, memory, shares, |record| writer.push(record.whole().bytes()))
     })
+}
+
+/// Calls `take` with the records of `runs` in order, on this thread, and gives their space back.
+#[inline]
+pub fn merge_rows(
+    runs: Vec<Run>,
+    memory: usize,
+    shares: Shares,
+    mut take: impl FnMut(Record) -> Result<()>,
+) -> Result<()> {
+    let control = &shares.temp.control;
+    let mut ranges =
+        Ranges::new(open_runs(runs, memory * 3 / 4, true, shares.budget, control), Grouping::None, shares);
+    while let Some(range) = ranges.next((memory / 4).clamp(1, shares.budget.range))? {
+        control.check()?;
+        tree::merge(&range.stretches, |rows| rows.iter().try_for_each(|row| take(row.record)))?;
+    }
+    Ok(())
 }

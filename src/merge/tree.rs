@@ -5,7 +5,7 @@
 //! level, with no branch, and equal keys come out in the order of their cursors. Keys that agree in those six
 //! bytes and go on come out as one stretch, which is checked afterwards and sorted if they differ.
 
-use crate::buffer::{Padded};
+use crate::buffer::Padded;
 use crate::cpu::{accelerated, prefetch};
 use crate::error::Result;
 use crate::key::common_prefix;
@@ -63,7 +63,8 @@ impl Head<'_> {
         let left = (key.len() - depth).min(CONTINUES as usize);
         let bytes = u64::from_be_bytes(key.slice(depth..key.len()).first_word());
         let (mask, len) = NODE_PARTS[left];
-        (self.ahead, self.at, self.ahead_node) = (record, self.at + record.len(), bytes & mask | len | number as u64);
+        (self.ahead, self.at, self.ahead_node) =
+            (record, self.at + record.len(), bytes & mask | len | number as u64);
         node
     }
 }
@@ -88,7 +89,8 @@ pub fn merge<'a>(
             current: first,
             ahead: first,
             ahead_node: 0,
-            block: Padded::default(), at: 0,
+            block: Padded::default(),
+            at: 0,
             blocks: blocks.iter(),
             tag: *tag,
         };
@@ -105,17 +107,20 @@ pub fn merge<'a>(
     let (mut winner, mut rows) = (winners[1], Vec::with_capacity(2 * BATCH));
     while winner != ENDED {
         let long;
-        (winner, long) = accelerated(#[inline(always)] || match leaves.ilog2() {
-            // Known depths let the compiler unroll the replay.
-            ..=1 => take_batch(winner, &mut heads, &mut losers[..leaves], depth, &mut rows),
-            2 => take_batch(winner, &mut heads, &mut losers[..4], depth, &mut rows),
-            3 => take_batch(winner, &mut heads, &mut losers[..8], depth, &mut rows),
-            4 => take_batch(winner, &mut heads, &mut losers[..16], depth, &mut rows),
-            5 => take_batch(winner, &mut heads, &mut losers[..32], depth, &mut rows),
-            6 => take_batch(winner, &mut heads, &mut losers[..64], depth, &mut rows),
-            7 => take_batch(winner, &mut heads, &mut losers[..128], depth, &mut rows),
-            _ => take_batch(winner, &mut heads, &mut losers, depth, &mut rows),
-        });
+        (winner, long) = accelerated(
+            #[inline(always)]
+            || match leaves.ilog2() {
+                // Known depths let the compiler unroll the replay.
+                ..=1 => take_batch(winner, &mut heads, &mut losers[..leaves], depth, &mut rows),
+                2 => take_batch(winner, &mut heads, &mut losers[..4], depth, &mut rows),
+                3 => take_batch(winner, &mut heads, &mut losers[..8], depth, &mut rows),
+                4 => take_batch(winner, &mut heads, &mut losers[..16], depth, &mut rows),
+                5 => take_batch(winner, &mut heads, &mut losers[..32], depth, &mut rows),
+                6 => take_batch(winner, &mut heads, &mut losers[..64], depth, &mut rows),
+                7 => take_batch(winner, &mut heads, &mut losers[..128], depth, &mut rows),
+                _ => take_batch(winner, &mut heads, &mut losers, depth, &mut rows),
+            },
+        );
         if long {
             break_ties(&mut rows, depth);
         }
@@ -128,7 +133,13 @@ pub fn merge<'a>(
 /// Takes a batch of rows from the tree, up to the end of a group. Returns the next winner, and whether any key
 /// may go on beyond its node.
 #[inline(always)]
-fn take_batch<'a>(mut winner: u64, heads: &mut [Head<'a>], losers: &mut [u64], depth: usize, out: &mut Vec<Tagged<'a>>) -> (u64, bool) {
+fn take_batch<'a>(
+    mut winner: u64,
+    heads: &mut [Head<'a>],
+    losers: &mut [u64],
+    depth: usize,
+    out: &mut Vec<Tagged<'a>>,
+) -> (u64, bool) {
     let (leaves, mut rows) = (losers.len(), std::mem::take(out));
     let (mut group, mut carries) = (0, 0);
     while winner != ENDED && (rows.len() < BATCH || winner >> CURSOR_BITS == group) {

@@ -60,10 +60,14 @@ impl<'a> Emitter<'a> {
     pub fn new(templates: &'a [Template], outlet: Box<dyn Outlet + 'a>, resort: bool) -> Self {
         let pending = |(output, template): (usize, &'a Template)| {
             let size = outlet.piece_size(output);
-            let usual: Option<_> = template.pieces.iter().map(|piece| piece.sources.first().copied().filter(|_| !resort)).collect();
+            let usual: Option<_> = template
+                .pieces
+                .iter()
+                .map(|piece| piece.sources.first().copied().filter(|_| !resort))
+                .collect();
             Pending {
                 template,
- usual: usual.unwrap_or_default(),
+                usual: usual.unwrap_or_default(),
                 separator: template.format.separator(),
                 bytes: Buffer::new(size + size / 8),
                 rows: 0,
@@ -106,7 +110,13 @@ impl<'a> Emitter<'a> {
     }
 
     #[inline(never)]
-    fn emit_rest<'r>(&mut self, tag: usize, rows: &[Tagged<'r>], slots: &mut Slots<'r>, full: bool) -> Result<()> {
+    fn emit_rest<'r>(
+        &mut self,
+        tag: usize,
+        rows: &[Tagged<'r>],
+        slots: &mut Slots<'r>,
+        full: bool,
+    ) -> Result<()> {
         if full {
             self.put(0)?;
         }
@@ -165,7 +175,13 @@ impl Pending<'_> {
     /// Writes a row for each of `rows` until the buffer is full, if the first source of every piece is at hand.
     /// Returns how many that was.
     #[inline(always)]
-    fn write_usual<const N: usize>(&mut self, sources: [(usize, SegmentRef); N], tag: usize, rows: &[Tagged], slots: &Slots) -> usize {
+    fn write_usual<const N: usize>(
+        &mut self,
+        sources: [(usize, SegmentRef); N],
+        tag: usize,
+        rows: &[Tagged],
+        slots: &Slots,
+    ) -> usize {
         let mut pieces = [Padded::default(); N];
         for (piece, (source, segment)) in pieces.iter_mut().zip(sources) {
             let Some(record) = slots[source] else { return 0 };

@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Held, Reducer};
-use crate::buffer::{Padded};
+use crate::buffer::Padded;
 use crate::cpu::{accelerated, prefetch};
 use crate::error::Result;
 use crate::key::{continues, word};
@@ -114,11 +114,14 @@ fn same_key(a: Record, b: Record) -> bool {
 impl Reducer<'_> {
     /// Joins streamed `records`, and adds those that have a group to its `counts`.
     pub fn probe(&mut self, table: &HashTable, streamed: Padded, counts: &mut [u64]) -> Result<()> {
- accelerated(#[inline(always)] || self.probe_batches(table, streamed, counts))
- }
+        accelerated(
+            #[inline(always)]
+            || self.probe_batches(table, streamed, counts),
+        )
+    }
 
- #[inline(always)]
- fn probe_batches(&mut self, table: &HashTable, streamed: Padded, counts: &mut [u64]) -> Result<()> {
+    #[inline(always)]
+    fn probe_batches(&mut self, table: &HashTable, streamed: Padded, counts: &mut [u64]) -> Result<()> {
         let (tag, mut slots) = (self.rules.streamed, [None, None]);
         let (mut streamed, mut batch) = (records(streamed), Vec::with_capacity(BATCH));
         loop {
@@ -151,9 +154,9 @@ impl Reducer<'_> {
                 }
                 counts[slot.start as usize] += 1;
                 match table.group(slot) {
- [held] if self.writes_pairs => self.usual(held, &[row], &mut slots)?,
- held => self.piece(key, Held::Rows(held), &[row], None, &mut slots)?,
- }
+                    [held] if self.writes_pairs => self.usual(held, &[row], &mut slots)?,
+                    held => self.piece(key, Held::Rows(held), &[row], None, &mut slots)?,
+                }
             }
             if batch.len() < BATCH {
                 return Ok(());

@@ -110,14 +110,17 @@ pub struct Reducer<'a> {
 impl<'a> Reducer<'a> {
     pub fn new(rules: &'a Rules, spec: &'a KeySpec, findings: &'a Findings, emitter: Emitter<'a>) -> Self {
         let allowance = rules.max_rows.unwrap_or(u64::MAX);
-        let writes_pairs = rules.unique.len() == 2 && !matches!(rules.how, How::Semi | How::Anti) && !rules.unique[rules.streamed];
+        let writes_pairs = rules.unique.len() == 2
+            && !matches!(rules.how, How::Semi | How::Anti)
+            && !rules.unique[rules.streamed];
         Reducer {
             rules,
             spec,
             findings,
             emitter,
             tally: Tally::new(rules.unique.len()),
-            writes_pairs, unreported: 0,
+            writes_pairs,
+            unreported: 0,
             allowance,
         }
     }
@@ -126,7 +129,12 @@ impl<'a> Reducer<'a> {
     pub fn reduce(&mut self, range: &Range) -> Result<()> {
         let mut slots = vec![None; self.rules.unique.len()];
         match &range.work {
-            Work::Groups => tree::merge(&range.stretches, |rows| accelerated(#[inline(always)] || self.groups(rows, &mut slots))),
+            Work::Groups => tree::merge(&range.stretches, |rows| {
+                accelerated(
+                    #[inline(always)]
+                    || self.groups(rows, &mut slots),
+                )
+            }),
             Work::Hot(group, None) => tree::merge(&range.stretches, |rows| {
                 self.piece(&group.key, Held::Hot(&group.holds), rows, None, &mut slots)
             }),
@@ -198,9 +206,16 @@ impl<'a> Reducer<'a> {
     }
 
     #[inline(never)]
-    fn piece<'r>(&mut self, key: &[u8], held: Held<'_, 'r>, streamed: &[Tagged<'r>], total: Option<u64>, slots: &mut Slots<'r>) -> Result<()> {
- self.group(key, held, streamed, total, slots)
- }
+    fn piece<'r>(
+        &mut self,
+        key: &[u8],
+        held: Held<'_, 'r>,
+        streamed: &[Tagged<'r>],
+        total: Option<u64>,
+        slots: &mut Slots<'r>,
+    ) -> Result<()> {
+        self.group(key, held, streamed, total, slots)
+    }
 
     /// Joins the `streamed` rows of a group. With the `total` of those, it also settles the group.
     #[inline(always)]
@@ -247,7 +262,11 @@ impl<'a> Reducer<'a> {
         self.emitter.set_part(self.spec.part(key))?;
         self.tally.count(rules.streamed, matched, streamed.len() as u64);
         if self.admit(each.saturating_mul(streamed.len() as u64)) {
-            let partners = if matches!(rules.how, How::Semi | How::Anti) { Held::Rows(&[]) } else { held };
+            let partners = if held_rows == 0 || matches!(rules.how, How::Semi | How::Anti) {
+                Held::Rows(&[])
+            } else {
+                held
+            };
             self.stream(streamed, partners, slots)?;
         }
         if !matched && let Some(output) = rules.unmatched[rules.streamed] {

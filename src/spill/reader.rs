@@ -26,7 +26,11 @@ impl Pools {
     /// Pools for reading `read` bytes at a time.
     pub fn new(read: usize, budget: &Budget) -> Pools {
         // A huge page at a time is too coarse for a small budget.
-        let reads = if read >= DIRECT_MINIMUM && budget.total >= 128 * MIB { Pool::contiguous(read) } else { Pool::new(read / PAGE * PAGE) };
+        let reads = if read >= DIRECT_MINIMUM && budget.total >= 128 * MIB {
+            Pool::contiguous(read)
+        } else {
+            Pool::new(read / PAGE * PAGE)
+        };
         Pools { reads, blocks: Pool::new(2 * budget.block + budget.block / 4) }
     }
 }

@@ -75,8 +75,8 @@ impl Spiller<'_> {
                 let idle = lock(&self.temp.idle).pop();
                 let (file, end) = idle.map_or_else(|| self.temp.create(), Ok)?;
                 if !self.budget.direct_spill {
- file.stay_cached();
- }
+                    file.stay_cached();
+                }
                 Appender::new(file, end, self.budget)
             }
         };

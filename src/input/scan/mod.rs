@@ -9,6 +9,8 @@
 //! whose carry runs from the byte to the next end. Most rows have no mark and are never looked at again.
 
 mod kernel;
+#[cfg(any(test, fuzzing))]
+mod twin;
 
 use super::Dialect;
 use super::split::Splitter;
@@ -16,6 +18,8 @@ use crate::cell::Delimiter;
 use kernel::Kernel;
 
 pub use kernel::Instructions;
+#[cfg(any(test, fuzzing))]
+pub use twin::check_scanner;
 
 /// Bytes indexed at a time: with their index they stay in the first-level cache, and offsets fit 16 bits.
 pub const WINDOW: usize = 16 * 1024;
@@ -164,9 +168,9 @@ impl Task for IndexTask<'_> {
         // Constants let the compiler drop what the usual dialects don't need.
         let usual = Scanner { spaced: false, cr_ends: false, escape: None, ..*self.0 };
         match *self.0 {
-            Scanner { spaced: false, cr_ends: false, escape: None, quote: Some(quote), extra: None, .. } => {
-                self.index(Scanner { quote: Some(quote), extra: None, ..usual }, kernel)
-            }
+            Scanner {
+                spaced: false, cr_ends: false, escape: None, quote: Some(quote), extra: None, ..
+            } => self.index(Scanner { quote: Some(quote), extra: None, ..usual }, kernel),
             Scanner { spaced: false, cr_ends: false, escape: None, .. } => self.index(usual, kernel),
             any => self.index(any, kernel),
         }

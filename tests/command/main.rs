@@ -1,0 +1,44 @@
+//! The command, run as a user would run it.
+
+mod cases;
+mod kills;
+mod manual;
+mod memory;
+#[cfg(feature = "parquet")]
+mod parquet;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_spilljoin");
+
+/// A folder on disk that goes when the test ends.
+fn folder() -> tempfile::TempDir {
+    tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
+}
+
+/// Runs `script` in bash, in `folder`, with the command on the path.
+fn shell(folder: &Path, script: &str) -> Output {
+    let path =
+        format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut bash = Command::new("bash");
+    bash.args(["-o", "pipefail", "-c", script]).current_dir(folder).env("PATH", path).env("LC_ALL", "C");
+    bash.stdin(Stdio::null()).output().unwrap()
+}
+
+/// What `script` prints. It must succeed.
+fn stdout(folder: &Path, script: &str) -> String {
+    let output = shell(folder, script);
+    assert!(
+        output.status.success(),
+        "{script}\n{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn json(path: &Path) -> serde_json::Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}

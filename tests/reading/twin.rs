@@ -1,0 +1,126 @@
+//! Checks a whole read, header finder included, against the `csv` crate. The fuzzer runs this too.
+
+use std::path::Path;
+
+use spilljoin::{Delimiter, Error, How, Input, Job};
+
+/// The rows of `text` for the `csv` crate, without those that have nothing but spaces and separators.
+fn expected_rows(text: &[u8], separator: u8, cr_ends: bool) -> Vec<Vec<Vec<u8>>> {
+    let terminator = if cr_ends { csv::Terminator::CRLF } else { csv::Terminator::Any(b'\n') };
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(separator)
+        .terminator(terminator)
+        .from_reader(text);
+    let (mut rows, mut record, mut start) = (Vec::new(), csv::ByteRecord::new(), 0);
+    while reader.read_byte_record(&mut record).unwrap() {
+        let raw = &text[start..reader.position().byte() as usize];
+        start += raw.len();
+        let line = raw.strip_suffix(b"\n").unwrap_or(raw);
+        let (mut cells, line): (Vec<Vec<u8>>, _) =
+            (record.iter().map(Into::into).collect(), line.strip_suffix(b"\r"));
+        if let (Some(last), Some(_), false) = (cells.last_mut(), line, cr_ends) {
+            last.pop();
+        }
+        let mut solid = line
+            .unwrap_or(raw)
+            .iter()
+            .filter(|&&b| b != separator && !matches!(b, b' ' | b'\t' | b'\n') && (b != b'\r' || !cr_ends));
+        rows.extend(solid.next().map(|_| cells));
+    }
+    rows
+}
+
+/// Reads `body` below a header whose separator and line end `style` chooses, and panics unless that gives the
+/// rows that the `csv` crate finds, or a refusal. Returns whether it gave rows.
+pub fn check_rows(style: u8, body: &[u8], folder: &Path) -> bool {
+    let (separator, end) = (b",;|"[usize::from(style) % 3], ["\n", "\r\n", "\r"][usize::from(style) / 3 % 3]);
+    let text = [&[b'k', separator, b'x'], end.as_bytes(), body].concat();
+    let expected = expected_rows(&text, separator, end == "\r" && !body.starts_with(b"\n"));
+    let is_even = expected.iter().all(|row| row.len() == 2);
+    match read(&text, folder) {
+        Ok((rows, _)) => assert_eq!(rows, expected),
+        Err(message) => {
+            let is_stricter = [
+                "closing quote",
+                "never closed",
+                "not valid text",
+                "bytes to a character",
+                "archive",
+                "JSON",
+            ]
+            .iter()
+            .any(|why| message.contains(why));
+            assert!(!is_even || is_stricter, "{message}");
+            return false;
+        }
+    }
+    true
+}
+
+/// Has the header of `text` found, and panics unless the rows are the last of those that the `csv` crate finds
+/// under some separator, and what stands above them was reported.
+pub fn check_header(text: &[u8], folder: &Path) {
+    let Ok((rows, noted)) = read(text, folder) else { return };
+    let text = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text);
+    // Other separators are not quoted as the `csv` crate has it, and UTF-16 and compression are not its business.
+    let is_plain = str::from_utf8(text).is_ok_and(|text| !text.contains(['\t', '\u{1}', ' ', '\u{FEFF}']));
+    let mut starts = (0..text.len()).filter(|&at| at == 0 || matches!(text[at - 1], b'\n' | b'\r'));
+    let agrees = |at: usize| {
+        let is_accounted = noted || text[..at].iter().all(|b| b",;|\r\n".contains(b));
+        is_accounted
+            && b",;|".iter().any(|&separator| {
+                [false, true].iter().any(|&cr| expected_rows(&text[at..], separator, cr) == rows)
+            })
+    };
+    assert!(!is_plain || starts.any(agrees), "{rows:?}");
+}
+
+type Rows = Vec<Vec<Vec<u8>>>;
+
+/// The header and rows of `text`, in order, after a trip through our own CSV; and whether there was a note.
+fn read(text: &[u8], folder: &Path) -> Result<(Rows, bool), String> {
+    let (left, right) = (folder.join("left"), folder.join("right"));
+    std::fs::write(&left, text).unwrap();
+    std::fs::write(&right, "k\n").unwrap();
+    let mut job = Job::join([left, right].map(|path| Input::new(path).on("k")));
+    (job.how, job.order, job.threads, job.memory) =
+        (Some(How::Anti), spilljoin::Order::Input, Some(1), Some(64 << 20));
+    job.tmp_dir = Some(folder.into());
+    // With the input's own separator rows are copied, and with another they are rewritten.
+    job.out_delimiter = text.len().is_multiple_of(2).then_some(Delimiter::COMMA);
+    let mut written = Vec::new();
+    let summary = match job.run_to_writer(&mut written) {
+        Err(Error::Input(message)) => return Err(message),
+        other => other.unwrap(),
+    };
+    let mut rows: Rows = Vec::new();
+    let called =
+        job.for_each_row(|row| rows.push(row.cells().iter().map(|cell| cell.unwrap().into()).collect()));
+    assert_eq!(called.unwrap().output.rows, summary.output.rows);
+    let parse = |separator: u8| -> Rows {
+        let reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(separator)
+            .quoting(!b"\t\x01 ".contains(&separator))
+            .from_reader(&written[..]);
+        reader.into_byte_records().map(|record| record.unwrap().iter().map(Into::into).collect()).collect()
+    };
+    let has_key = |header: &[Vec<u8>]| {
+        header.iter().any(|name| {
+            String::from_utf8_lossy(name).trim().trim_start_matches('#').trim().to_lowercase() == "k"
+        })
+    };
+    let same = b",;|\t\x01 "
+        .iter()
+        .map(|&separator| parse(separator))
+        .find(|parsed| parsed.first().is_some_and(|header| has_key(header)) && parsed[1..] == rows);
+    Ok((
+        same.unwrap_or_else(|| {
+            panic!("{:?} does not read back as {rows:?}", written.escape_ascii().to_string())
+        }),
+        !summary.notes.is_empty(),
+    ))
+}
