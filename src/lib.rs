@@ -51,6 +51,9 @@
 
 // Imports run one way, down this list.
 mod api;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 
 mod spark;
 

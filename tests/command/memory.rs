@@ -16,7 +16,9 @@ pub fn within(folder: &Path, mib: u64, command: &str) -> serde_json::Value {
     );
     let summary = json(&folder.join("s.json"));
     let peak = summary["memory"]["peak_bytes"].as_u64().unwrap();
-    assert!(peak <= mib << 20, "{command} took {peak} bytes of {mib}M");
+    // The budget's reserve is for the code of a release build.
+    let unoptimised = if cfg!(debug_assertions) { 5 } else { 0 };
+    assert!(peak <= (mib + unoptimised) << 20, "{command} took {peak} bytes of {mib}M");
     summary
 }
 

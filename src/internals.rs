@@ -1,0 +1,93 @@
+//! The three kernels by themselves, for `benches/kernels.rs`. Each function returns the work to time.
+
+use crate::budget::Budget;
+use crate::buffer::Buffer;
+use crate::cell::Delimiter;
+use crate::control::Control;
+use crate::input::Dialect;
+use crate::input::scan::{Index, Instructions, Scanner, WINDOW};
+use crate::key::{KeySpec, KeyType};
+use crate::map::sort::sort;
+use crate::merge::tree;
+use crate::row::Draft;
+use crate::spill::{Place, Pools, RunReader, RunWriter};
+
+/// For each set of instructions, its name and a scan of `csv` that returns the rows found.
+pub fn scanners(csv: &[u8]) -> impl Iterator<Item = (String, impl FnMut() -> usize)> {
+    let dialect = Dialect {
+        delimiter: Delimiter::COMMA,
+        quote: Some(b'"'),
+        escape: None,
+        comment: None,
+        cr_ends: false,
+    };
+    Instructions::available().map(move |instructions| {
+        let (scanner, mut index) = (Scanner::new(&dialect, None, instructions), Index::default());
+        let scan = move || {
+            let (mut at, mut rows) = (0, 0);
+            while let found @ 1.. = scanner.index(&csv[at..csv.len().min(at + WINDOW)], &mut index) {
+                (at, rows) =
+                    (at + usize::from(index.ends[usize::from(index.rows[found - 1])]) + 1, rows + found);
+            }
+            rows
+        };
+        (format!("{instructions:?}"), scan)
+    })
+}
+
+fn arena(keys: &[String]) -> Buffer {
+    let spec = KeySpec {
+        types: vec![KeyType::Natural],
+        as_of: None,
+        ignore_case: false,
+        trim: true,
+        match_blanks: false,
+        parts: 1,
+    };
+    let mut arena = Buffer::large(keys.len() * 192);
+    for key in keys {
+        let draft = Draft::begin(&mut arena);
+        arena.extend(b"1234567,stationery,19.99");
+        let payload_len = draft.written(&arena);
+        let _ = spec.push_cell(0, key.as_bytes().into(), &[], &mut arena);
+        let end = draft.written(&arena);
+        draft.finish(&mut arena, payload_len, payload_len..end);
+    }
+    arena
+}
+
+/// A run sort of rows with these keys.
+pub fn sorter(keys: &[String]) -> impl FnMut() + use<> {
+    let (mut arena, rows) = (arena(keys), keys.len());
+    move || {
+        std::hint::black_box(sort(&mut arena, rows));
+    }
+}
+
+/// A merge of `runs` runs of rows with these keys, which returns the rows merged.
+pub fn merger(keys: &[String], runs: usize) -> crate::Result<impl FnMut() -> crate::Result<usize> + use<>> {
+    let (budget, control) = (Budget::new(None, None)?, std::sync::Arc::new(Control::default()));
+    let run = |keys: &[String]| {
+        let mut arena = arena(keys);
+        let mut writer = RunWriter::in_memory(
+            Place::default(),
+            RunWriter::memory(arena.len(), keys.len(), &budget),
+            &budget,
+        );
+        sort(&mut arena, keys.len()).gather(|record| writer.push(record))?;
+        Ok((
+            0,
+            RunReader::new(writer.finish()?, &Pools::new(0, &budget), &control)
+                .collect::<crate::Result<_>>()?,
+        ))
+    };
+    let stretches = keys.chunks(keys.len().div_ceil(runs)).map(run).collect::<crate::Result<Vec<_>>>()?;
+    Ok(move || {
+        let mut merged = 0;
+        tree::merge(&stretches, |rows| {
+            merged += rows.len();
+            Ok(())
+        })?;
+        Ok(merged)
+    })
+}

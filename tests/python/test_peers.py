@@ -1,0 +1,101 @@
+"""Other programs get the same rows, and read what spilljoin writes."""
+
+import csv
+import datetime
+import decimal
+import random
+import subprocess
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+
+def text(path):
+    return f"read_csv('{path}', all_varchar=true, header=true)"
+
+
+def assert_same(ours, theirs):
+    count = duckdb.sql(f"select count(*) from ({ours})").fetchone()[0]
+    differences = duckdb.sql(f"(({ours}) except all ({theirs})) union all (({theirs}) except all ({ours}))")
+    assert count > 0 and differences.fetchmany(3) == []
+
+
+@pytest.mark.parametrize("shuffle", [[], ["--shuffle"]])
+def test_tpch(spilljoin, shuffle):
+    subprocess.run(["tpch", ".", "0.1", *shuffle], check=True)
+    for left, right, a, b in [
+        ("customer", "orders", "c_custkey", "o_custkey"),
+        ("orders", "lineitem", "o_orderkey", "l_orderkey"),
+    ]:
+        spilljoin(f"join {left}.csv {right}.csv --left-on {a} --right-on {b} --keep-keys --how left -m 16M -o o.csv")
+        assert_same(f"from {text('o.csv')}", f"from {text(left + '.csv')} left join {text(right + '.csv')} on {a}={b}")
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "full"])
+def test_three_inputs(spilljoin, how):
+    spilljoin("gen a --users 20k --orders 50k --orphans 5% --quoted")
+    spilljoin("gen b --users 25k --orders 30k --seed 2")
+    paths = ["a/users.csv", "a/orders.csv", "b/orders.csv"]
+    spilljoin(f"join {' '.join(paths)} --on user_id --how {how} -m 16M -o o.csv")
+    a, b, c = map(text, paths)
+    assert_same(f"from {text('o.csv')}", f"from {a} {how} join {b} using (user_id) {how} join {c} using (user_id)")
+
+
+@pytest.mark.parametrize(("direction", "comparison"), [("backward", ">="), ("forward", "<=")])
+def test_as_of(spilljoin, direction, comparison):
+    for name, rows, step in [("sales", 200_000, 7919), ("prices", 50_000, 104_729)]:
+        at = f"timestamp '2026-01-01' + to_seconds(range * {step} % 1000003)"
+        duckdb.sql(f"copy (select hash(range) % 500 item, {at} t, range {name} from range({rows})) to '{name}.csv'")
+    spilljoin(f"join sales.csv prices.csv --on item --as-of t --direction {direction} --how left -m 16M -o o.csv")
+    theirs = f"from 'sales.csv' s asof left join 'prices.csv' p on s.item = p.item and s.t {comparison} p.t"
+    assert_same("from 'o.csv'", f"select s.*, p.t, p.prices {theirs}")
+
+
+@pytest.mark.parametrize(("separator", "alphabet"), [(",", 'a é,;"\n\r\\\t'), (";", 'a,;"\n'), ("\t", 'a é,"\\')])
+def test_cells_read_back(spilljoin, separator, alphabet):
+    chance = random.Random(1)
+    rows = [[str(key), *("".join(chance.choices(alphabet, k=chance.randrange(5))) for _ in "xy")] for key in range(3000)]
+    with open("in.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["k", "x", "y"], *rows])
+    spilljoin(f"sort in.csv --on k --out-delimiter '{separator}' -o out.txt")
+    quote = "" if separator == "\t" else '"'
+    with open("out.txt", newline="") as file:
+        quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+        assert list(csv.reader(file, delimiter=separator, quoting=quoting))[1:] == rows
+    query = f"from read_csv('out.txt', all_varchar=true, header=true, sep='{separator}', quote='{quote}', escape='{quote}')"
+    assert [[cell or "" for cell in row] for row in duckdb.sql(query).fetchall()] == rows
+
+
+@pytest.mark.parametrize("codec", ["snappy", "zstd", "gzip", "brotli", "lz4", "none"])
+def test_parquet_of_pyarrow_keeps_its_types(spilljoin, codec):
+    table = pa.table(
+        {
+            "k": pa.array([1, 2], pa.int32()),
+            "day": [datetime.date(2026, 3, 1), None],
+            "at": pa.array([None, 5], pa.timestamp("ns", "Europe/Berlin")),
+            "money": [decimal.Decimal("1.50"), None],
+            "tags": [["a", None], None],
+            "point": [{"x": 1.5, "y": None}, None],
+            "pairs": pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8())),
+            "kind": pa.array(["x", None]).dictionary_encode(),
+            "nothing": [None, None],
+            "hash": pa.array([b"abcd", None], pa.binary(4)),
+        }
+    )
+    pq.write_table(table, "in.parquet", compression=codec)
+    spilljoin("sort in.parquet --on k -o out.parquet")
+    assert pq.read_table("out.parquet").equals(pq.read_table("in.parquet"))
+    spilljoin("sort in.parquet --on k -o out.csv")
+    with open("out.csv") as file:
+        assert list(csv.reader(file))[2][:3] == ["2", "", "1970-01-01T01:00:00.000000005+01:00"]
+
+
+def test_a_parquet_folder_of_duckdb_keeps_its_types(spilljoin):
+    columns = "range k, uuid() id, [range] list, {'a': range} nested, (range / 3)::decimal(9, 2) d, range % 3 as part"
+    duckdb.sql(f"copy (select {columns} from range(300000)) to 'in' (format parquet, partition_by part)")
+    spilljoin("join in in --on k --how semi -m 128M -o out/ --parts 3 --format parquet")
+    ours, theirs = "from 'out/*.parquet'", "select * replace (part::text as part) from 'in/*/*.parquet'"
+    assert duckdb.sql(ours).types == duckdb.sql(theirs).types
+    assert_same(ours, theirs)
