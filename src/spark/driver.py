@@ -50,7 +50,9 @@ class Binary:
         # Without the command's folder, relative paths fail in the binary, which says why.
         folder = self.folder if os.path.isdir(self.folder) else None
         with tempfile.TemporaryFile() as errors:
-            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, cwd=folder)
+            child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, cwd=folder
+            )
             assert child.stdin is not None and child.stdout is not None
             try:
                 with suppress(BrokenPipeError), child.stdout, child.stdin:
@@ -61,8 +63,13 @@ class Binary:
                 child.wait()
             if status != 0:
                 errors.seek(0)
-                message = errors.read(4000).decode(errors="replace").strip().removeprefix("spilljoin: error: ")
-                failure = {"status": status if status in (1, 2) else 4, "message": message or f"a task ended with {status}"}
+                message = (
+                    errors.read(4000).decode(errors="replace").strip().removeprefix("spilljoin: error: ")
+                )
+                failure = {
+                    "status": status if status in (1, 2) else 4,
+                    "message": message or f"a task ended with {status}",
+                }
                 raise TaskError("spilljoin-failure:" + json.dumps(failure).encode().hex())
 
     def ask(self, kind: str, request: str, blocks: Iterable[bytes] = ()) -> str:
@@ -100,7 +107,11 @@ def run(spark: SparkContext, own: Path) -> list[str]:
     binary = Binary(path.name, job["folder"], job["scratch"])
 
     splits = [json.dumps(split) for split in job["splits"]]
-    surveys = spark.parallelize(splits, min(len(splits), max(spark.defaultParallelism, 2))).map(binary.survey).collect()
+    surveys = (
+        spark.parallelize(splits, min(len(splits), max(spark.defaultParallelism, 2)))
+        .map(binary.survey)
+        .collect()
+    )
     splits = [json.dumps(split) for split in json.loads(binary.ask("settle", f"[{','.join(surveys)}]"))]
 
     blocks = spark.parallelize(splits, len(splits)).mapPartitions(binary.map)
@@ -123,7 +134,7 @@ def main() -> None:
     with SparkContext() as spark:
         try:
             attempts = run(spark, own)
-        except Exception as error:  # noqa: BLE001 - whatever it is, the command reports it.
+        except Exception as error:
             (own / "failure").write_text(explain(error))
             return
     (own / "attempts.partial").write_text("".join(f"{attempt}\n" for attempt in attempts))

@@ -96,11 +96,14 @@ fn rows_of_the_greatest_length_and_of_the_least() {
         format!("{},{}", row * 37 % 150, ["x", "5\"", "y,"][row % 3 % 2].repeat(262_000 / (1 + row % 3 % 2)))
     };
     write_rows(&folder.path().join("long.csv"), 150, long);
+    write_rows(&folder.path().join("keys.csv"), 150, |row| {
+        "k".repeat(262_000) + &format!("{},a", row * 37 % 150)
+    });
     fs::write(folder.path().join("short.csv"), "k\n".to_owned() + &"1\n2\n3\n".repeat(2_000_000)).unwrap();
     for command in [
         "long.csv long.csv",
         "long.csv long.csv --order input",
-        "long.csv long.csv --left-on x --right-on x --how semi",
+        "keys.csv keys.csv",
         "short.csv long.csv --how semi",
     ] {
         assert_ne!(

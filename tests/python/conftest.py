@@ -18,7 +18,9 @@ def spilljoin(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{RELEASE}:{RELEASE / 'examples'}:{os.environ['PATH']}")
 
     def run(arguments, status=0):
-        done = subprocess.run(["spilljoin", *shlex.split(arguments)], capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            ["spilljoin", *shlex.split(arguments)], capture_output=True, text=True, check=False
+        )
         assert done.returncode == status, done.stderr
         return done.stderr
 

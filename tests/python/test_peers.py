@@ -17,9 +17,9 @@ def text(path):
 
 
 def assert_same(ours, theirs):
-    count = duckdb.sql(f"select count(*) from ({ours})").fetchone()[0]
+    count = duckdb.sql(f"select count(*) from ({ours})").fetchall()[0][0]
     differences = duckdb.sql(f"(({ours}) except all ({theirs})) union all (({theirs}) except all ({ours}))")
-    assert count > 0 and differences.fetchmany(3) == []
+    assert count > 0 and differences.limit(3).fetchall() == []
 
 
 @pytest.mark.parametrize("shuffle", [[], ["--shuffle"]])
@@ -29,8 +29,12 @@ def test_tpch(spilljoin, shuffle):
         ("customer", "orders", "c_custkey", "o_custkey"),
         ("orders", "lineitem", "o_orderkey", "l_orderkey"),
     ]:
-        spilljoin(f"join {left}.csv {right}.csv --left-on {a} --right-on {b} --keep-keys --how left -m 16M -o o.csv")
-        assert_same(f"from {text('o.csv')}", f"from {text(left + '.csv')} left join {text(right + '.csv')} on {a}={b}")
+        spilljoin(
+            f"join {left}.csv {right}.csv --left-on {a} --right-on {b} --keep-keys --how left -m 16M -o o.csv"
+        )
+        assert_same(
+            f"from {text('o.csv')}", f"from {text(left + '.csv')} left join {text(right + '.csv')} on {a}={b}"
+        )
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "full"])
@@ -40,23 +44,34 @@ def test_three_inputs(spilljoin, how):
     paths = ["a/users.csv", "a/orders.csv", "b/orders.csv"]
     spilljoin(f"join {' '.join(paths)} --on user_id --how {how} -m 16M -o o.csv")
     a, b, c = map(text, paths)
-    assert_same(f"from {text('o.csv')}", f"from {a} {how} join {b} using (user_id) {how} join {c} using (user_id)")
+    assert_same(
+        f"from {text('o.csv')}", f"from {a} {how} join {b} using (user_id) {how} join {c} using (user_id)"
+    )
 
 
 @pytest.mark.parametrize(("direction", "comparison"), [("backward", ">="), ("forward", "<=")])
 def test_as_of(spilljoin, direction, comparison):
     for name, rows, step in [("sales", 200_000, 7919), ("prices", 50_000, 104_729)]:
         at = f"timestamp '2026-01-01' + to_seconds(range * {step} % 1000003)"
-        duckdb.sql(f"copy (select hash(range) % 500 item, {at} t, range {name} from range({rows})) to '{name}.csv'")
-    spilljoin(f"join sales.csv prices.csv --on item --as-of t --direction {direction} --how left -m 16M -o o.csv")
+        duckdb.sql(
+            f"copy (select hash(range) % 500 item, {at} t, range {name} from range({rows})) to '{name}.csv'"
+        )
+    spilljoin(
+        f"join sales.csv prices.csv --on item --as-of t --direction {direction} --how left -m 16M -o o.csv"
+    )
     theirs = f"from 'sales.csv' s asof left join 'prices.csv' p on s.item = p.item and s.t {comparison} p.t"
     assert_same("from 'o.csv'", f"select s.*, p.t, p.prices {theirs}")
 
 
-@pytest.mark.parametrize(("separator", "alphabet"), [(",", 'a é,;"\n\r\\\t'), (";", 'a,;"\n'), ("\t", 'a é,"\\')])
+@pytest.mark.parametrize(
+    ("separator", "alphabet"), [(",", 'a é,;"\n\r\\\t'), (";", 'a,;"\n'), ("\t", 'a é,"\\')]
+)
 def test_cells_read_back(spilljoin, separator, alphabet):
     chance = random.Random(1)
-    rows = [[str(key), *("".join(chance.choices(alphabet, k=chance.randrange(5))) for _ in "xy")] for key in range(3000)]
+    rows = [
+        [str(key), *("".join(chance.choices(alphabet, k=chance.randrange(5))) for _ in "xy")]
+        for key in range(3000)
+    ]
     with open("in.csv", "w", newline="") as file:
         csv.writer(file).writerows([["k", "x", "y"], *rows])
     spilljoin(f"sort in.csv --on k --out-delimiter '{separator}' -o out.txt")
@@ -93,7 +108,8 @@ def test_parquet_of_pyarrow_keeps_its_types(spilljoin, codec):
 
 
 def test_a_parquet_folder_of_duckdb_keeps_its_types(spilljoin):
-    columns = "range k, uuid() id, [range] list, {'a': range} nested, (range / 3)::decimal(9, 2) d, range % 3 as part"
+    columns = "range k, uuid() id, [range] list, {'a': range} nested, (range / 3)::decimal(9, 2) d"
+    columns += ", range % 3 as part"
     duckdb.sql(f"copy (select {columns} from range(300000)) to 'in' (format parquet, partition_by part)")
     spilljoin("join in in --on k --how semi -m 128M -o out/ --parts 3 --format parquet")
     ours, theirs = "from 'out/*.parquet'", "select * replace (part::text as part) from 'in/*/*.parquet'"

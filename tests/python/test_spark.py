@@ -24,17 +24,22 @@ def files(folder):
 def assert_same_on_the_cluster(spilljoin, job, settings=SMALL_SPLITS):
     for name, more in [("one", ""), ("cluster", f"{CLUSTER} {settings}")]:
         Path(f"{name}-side").mkdir()
-        spilljoin(f"join {job.replace('SIDE', f'{name}-side')} -m 64M -o {name}/ --parts 3 --summary {name}.json {more}")
+        options = f"-m 64M -o {name}/ --parts 3 --summary {name}.json {more}"
+        spilljoin(f"join {job.replace('SIDE', f'{name}-side')} {options}")
     assert files("cluster") == files("one") and files("cluster-side") == files("one-side")
     one, cluster = (json.loads(Path(f"{name}.json").read_text()) for name in ["one", "cluster"])
-    assert (cluster["inputs"], cluster["output"]) == (one["inputs"], one["output"]) and one["output"]["rows"] > 0
+    assert (cluster["inputs"], cluster["output"]) == (one["inputs"], one["output"]) and one["output"][
+        "rows"
+    ] > 0
     assert not list(Path().glob(".spilljoin-*"))
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "right", "full", "semi", "anti", "cross"])
 def test_every_join_kind(spilljoin, how):
     spilljoin(f"gen . --users {5 if how == 'cross' else 4000} --orders 10k --orphans 5% --hot 10% --quoted")
-    assert_same_on_the_cluster(spilljoin, f"users.csv orders.csv --how {how} {'' if how == 'cross' else '--on user_id'}")
+    assert_same_on_the_cluster(
+        spilljoin, f"users.csv orders.csv --how {how} {'' if how == 'cross' else '--on user_id'}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -48,7 +53,9 @@ def test_presets(spilljoin, preset, inputs):
 
 def test_splits_inside_quoted_cells_with_side_files(spilljoin):
     # Each cell looks like rows, and some are longer than two splits.
-    rows = [f'{key},"' + f'{key},""x\n' * (key * 37 % 90 if key % 100 else 9000) + '"\n' for key in range(300)]
+    rows = [
+        f'{key},"' + f'{key},""x\n' * (key * 37 % 90 if key % 100 else 9000) + '"\n' for key in range(300)
+    ]
     Path("a.csv").write_text("k,x\n" + "".join(rows[:250]) + "short\n" + "".join(rows[250:]))
     Path("b.csv").write_text("k\n" + "".join(f"{key}\n" for key in range(0, 300, 2)))
     job = "a.csv b.csv --on k --rejects SIDE/rejects.csv --left-unmatched SIDE/left.csv"
@@ -62,7 +69,8 @@ def test_folders_of_gzip_and_of_parquet_from_spark(spilljoin):
         Path(f"orders/day={day}/a.csv.gz").write_bytes(gzip.compress(Path("orders.csv").read_bytes()))
     write = (
         "from pyspark.sql import SparkSession as S; s = S.builder.master('local[1]').getOrCreate();"
-        "s.read.csv('users.csv', header=True, inferSchema=True).selectExpr('*', 'now() t').repartition(3).write.parquet('users')"
+        "s.read.csv('users.csv', header=True, inferSchema=True)"
+        ".selectExpr('*', 'now() t').repartition(3).write.parquet('users')"
     )
     subprocess.run([sys.executable, "-c", write], check=True)
     assert_same_on_the_cluster(spilljoin, "users orders --on user_id")

@@ -87,8 +87,12 @@ fn open<W: Write + Send>(
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
-        .set_dictionary_page_size_limit(64 * KIB)
         .set_data_page_size_limit(256 * KIB);
+    // The least and greatest string cost a tenth of the encoding, and help only in the column that leads the order.
+    let strings = plan.columns.iter().skip(1).filter(|column| column.is_text());
+    let properties = strings.fold(properties, |properties, column| {
+        properties.set_column_statistics_enabled(column.name.as_str().into(), EnabledStatistics::None)
+    });
     ArrowWriter::try_new(to, schema(plan), Some(properties.build()))
         .and_then(ArrowWriter::into_serialized_writer)
         .map_err(failure)
