@@ -14,7 +14,7 @@ pub const MIB: usize = 1 << 20;
 /// The smallest budget, in bytes: the reserve and a few buffers.
 const MINIMUM: usize = 16 * MIB;
 /// Bytes of code, static data and heap that are resident before any row is read.
-const RESERVE: usize = 6 * MIB;
+const RESERVE: usize = 7 * MIB + MIB / 2;
 /// Bytes more of code and heap that Parquet and Arrow keep resident.
 pub const PARQUET_RESERVE: usize = 10 * MIB;
 /// A row may be this fraction of the budget, so that a merge can always hold a dozen of them.
@@ -99,7 +99,7 @@ impl Budget {
 
     /// Keeps `bytes` for the whole job, or refuses if that leaves too little to work with.
     pub fn set_aside(&mut self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
-        if self.work < bytes + self.total / 3 {
+        if self.work < bytes + self.total / 4 {
             let needed = self.total - self.work + bytes;
             return Err(self.refuse(&what(), (needed * 7 / 4).max(self.total + 1)));
         }
@@ -107,9 +107,9 @@ impl Budget {
         Ok(())
     }
 
-    /// Refuses `what`, as in "a.csv has 9 columns, which", unless `bytes` are at most half of the work.
+    /// Refuses `what`, as in "a.csv has 9 columns, which", unless `bytes` are at most about half of the work.
     pub fn afford(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
-        if bytes <= self.work / 2 {
+        if bytes <= self.work / 20 * 11 {
             return Ok(());
         }
         Err(self.refuse(&what(), (self.total - self.work + 2 * bytes) * 9 / 8))

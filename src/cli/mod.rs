@@ -94,10 +94,10 @@ fn run(mut job: Job, quiet: bool) -> Result<()> {
     job.on_progress(move |progress| {
         let step = Some((progress.phase, progress.total));
         let begins = current.lock().is_ok_and(|mut current| std::mem::replace(&mut *current, step) != step);
+        shown.as_ref().inspect(|bar| bar.show(progress, begins));
         if begins && progress.total.is_none_or(|bytes| bytes > 1 << 20) && progress.phase != Phase::Publish {
             process::release_code();
         }
-        shown.as_ref().inspect(|bar| bar.show(progress, begins));
     });
     let outcome = job.run();
     bar.inspect(progress::Bar::clear);

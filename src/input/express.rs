@@ -168,9 +168,12 @@ impl<const PLAIN: bool> Rows<'_, PLAIN> {
                 };
                 let Some(written) = self.spec.encode_usual(number, cell, out) else { break 'rows };
                 key_end += written;
+                if key_end >= 2 * LONG {
+                    break 'rows;
+                }
             }
             if !single {
-                record[(SHORT_HEADER + key_end) % ROOM] = 1;
+                record[SHORT_HEADER + key_end] = 1;
                 key_end += 1;
             }
             let (body, key_len) = (&mut record[SHORT_HEADER..], key_end - payload_len);

@@ -43,7 +43,8 @@ fn expand(pattern: &str, fixed: usize, visit: &mut dyn FnMut(Listed) -> Result<(
     let asks_for_hidden = Path::new(pattern).iter().filter(|part| *part != ".").skip(fixed).any(is_hidden);
     let mut paths = Vec::new();
     for found in glob::glob(pattern).map_err(|_| nothing())? {
-        let found = found.map_err(|failure| Error::unreadable(&failure.path().to_owned(), failure.into()))?;
+        let found =
+            found.map_err(|failure| Error::unreadable(failure.path(), failure.error().kind().into()))?;
         let found = found.strip_prefix(".").unwrap_or(&found);
         if asks_for_hidden || !found.iter().skip(fixed).any(is_hidden) {
             paths.push(found.to_owned());

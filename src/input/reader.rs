@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
     /// Reads the next chunk, if there is one. Each call takes a number, and none after a failure reads.
     pub fn next(&mut self, chunk: &mut Chunk) -> Result<bool> {
         chunk.number = self.chunks;
-        chunk.position = Some((u64::from(self.span.number) << CHUNK_BITS) + self.chunks << ROW_BITS);
+        chunk.position = Some(((u64::from(self.span.number) << CHUNK_BITS) + self.chunks) << ROW_BITS);
         self.chunks += 1;
         self.read(chunk).inspect_err(|_| (self.piece, self.open) = (self.span.pieces.len(), None))
     }

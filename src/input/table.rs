@@ -224,7 +224,12 @@ impl Inspector<'_> {
         }
         for key in keys {
             let found = resolve(columns.iter().map(|column| column.name.as_str()), key);
-            found.map_err(|problem| Error::Input(format!("{name} {problem}")))?;
+            let hint = if self.table.has_header {
+                ""
+            } else {
+                " (if its first row has names, leave out --no-header)"
+            };
+            found.map_err(|problem| Error::Input(format!("{name} {problem}{hint}")))?;
         }
         let width = columns.len();
         let shape = Shape { dialect, width, sources: self.merge(columns, &name)? };

@@ -155,7 +155,7 @@ impl Reducer<'_> {
                 counts[slot.start as usize] += 1;
                 match table.group(slot) {
                     [held] if self.writes_pairs => self.usual(held, &[row], &mut slots)?,
-                    held => self.piece(key, Held::Rows(held), &[row], None, &mut slots)?,
+                    held => self.group(key, Held::Rows(held), &[row], None, &mut slots)?,
                 }
             }
             if batch.len() < BATCH {
@@ -176,7 +176,7 @@ impl Reducer<'_> {
                 match count {
                     0 if self.spec.is_blank(key) => {}
                     0 => self.repeated(group[0].tag as usize, key),
-                    _ => self.piece(key, Held::Rows(group), &[], Some(count), &mut slots)?,
+                    _ => self.group(key, Held::Rows(group), &[], Some(count), &mut slots)?,
                 }
             }
             table.rows[slot.start as usize..][..slot.len as usize]

@@ -33,6 +33,7 @@ pub enum How {
     /// Those, and right rows without a partner
     Right,
     /// Every row of every input
+    #[cfg_attr(feature = "cli", value(alias = "outer"))]
     Full,
     /// Left rows that have a partner, once each, with the left columns only
     Semi,
@@ -136,10 +137,10 @@ impl<'a> Reducer<'a> {
                 )
             }),
             Work::Hot(group, None) => tree::merge(&range.stretches, |rows| {
-                self.piece(&group.key, Held::Hot(&group.holds), rows, None, &mut slots)
+                self.group(&group.key, Held::Hot(&group.holds), rows, None, &mut slots)
             }),
             Work::Hot(group, total) => {
-                self.piece(&group.key, Held::Hot(&group.holds), &[], *total, &mut slots)
+                self.group(&group.key, Held::Hot(&group.holds), &[], *total, &mut slots)
             }
             Work::AsOf(before, last) => self.as_of(range, before.as_ref(), *last),
         }
@@ -205,20 +206,7 @@ impl<'a> Reducer<'a> {
         self.group(key, Held::Rows(held), streamed, Some(streamed.len() as u64), slots)
     }
 
-    #[inline(never)]
-    fn piece<'r>(
-        &mut self,
-        key: &[u8],
-        held: Held<'_, 'r>,
-        streamed: &[Tagged<'r>],
-        total: Option<u64>,
-        slots: &mut Slots<'r>,
-    ) -> Result<()> {
-        self.group(key, held, streamed, total, slots)
-    }
-
     /// Joins the `streamed` rows of a group. With the `total` of those, it also settles the group.
-    #[inline(always)]
     fn group<'r>(
         &mut self,
         key: &[u8],

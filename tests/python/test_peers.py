@@ -43,7 +43,7 @@ def test_three_inputs(spilljoin, how):
     spilljoin("gen b --users 25k --orders 30k --seed 2")
     paths = ["a/users.csv", "a/orders.csv", "b/orders.csv"]
     spilljoin(f"join {' '.join(paths)} --on user_id --how {how} -m 16M -o o.csv")
-    a, b, c = map(text, paths)
+    a, b, c = (f"{text(path)} {alias}" for path, alias in zip(paths, "abc", strict=True))
     assert_same(
         f"from {text('o.csv')}", f"from {a} {how} join {b} using (user_id) {how} join {c} using (user_id)"
     )
@@ -79,7 +79,8 @@ def test_cells_read_back(spilljoin, separator, alphabet):
     with open("out.txt", newline="") as file:
         quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
         assert list(csv.reader(file, delimiter=separator, quoting=quoting))[1:] == rows
-    query = f"from read_csv('out.txt', all_varchar=true, header=true, sep='{separator}', quote='{quote}', escape='{quote}')"
+    dialect = f"sep='{separator}', quote='{quote}', escape='{quote}'"
+    query = f"from read_csv('out.txt', all_varchar=true, header=true, {dialect})"
     assert [[cell or "" for cell in row] for row in duckdb.sql(query).fetchall()] == rows
 
 
