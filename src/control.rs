@@ -9,8 +9,9 @@ use crate::error::{Error, Result};
 
 /// How long a waiting thread goes without looking for the order to stop.
 pub const PATIENCE: Duration = Duration::from_millis(20);
-/// How long a thread yields before it sleeps. Most waits are shorter than a sleep and its wake-up.
-const SPIN: Duration = Duration::from_micros(100);
+/// How long a thread spins before it sleeps. Many waits are shorter than a sleep and its wake-up, and to yield
+/// instead would give a whole time slice to any other busy program.
+const SPIN: Duration = Duration::from_micros(40);
 
 /// Bytes read between two reports of progress.
 const STRIDE: u64 = 1 << 20;
@@ -191,7 +192,7 @@ impl<T> Monitor<T> {
             control.check()?;
             if since.get_or_insert_with(Instant::now).elapsed() < SPIN {
                 drop(state);
-                std::thread::yield_now();
+                (0..32).for_each(|_| std::hint::spin_loop());
                 state = self.lock();
             } else {
                 state = self.changed.wait_timeout(state, PATIENCE).unwrap_or_else(PoisonError::into_inner).0;

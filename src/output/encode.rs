@@ -94,7 +94,9 @@ impl<'a, 'b> Writer<'a, 'b> {
         }
         let mut encoder = match self.groups[output].take() {
             Some((encoder, _)) => encoder,
-            None if bytes.len() < self.piece_size(output) => return Ok(false),
+            None if bytes.len() < self.piece_size(output) || !self.budget.encodes_in_parallel() => {
+                return Ok(false);
+            }
             None => GroupEncoder::new(&self.plans[output], self.budget)?,
         };
         let full = encoder.push(bytes.padded())?;

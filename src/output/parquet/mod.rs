@@ -42,7 +42,11 @@ fn leaves(plan: &OutputPlan) -> Result<usize> {
 
 /// Bytes of memory at which a row group is closed.
 fn group_memory(budget: &Budget) -> usize {
-    (budget.work / 16 / budget.threads).min(64 * MIB)
+    if budget.encodes_in_parallel() {
+        (budget.work / 16 / budget.threads).min(64 * MIB)
+    } else {
+        budget.work / 8
+    }
 }
 
 /// Bytes of memory for the footer.
@@ -54,7 +58,7 @@ fn footer_memory(budget: &Budget) -> usize {
 pub fn memory(plan: &OutputPlan, budget: &Budget) -> (usize, usize) {
     let encoder =
         leaves(plan).unwrap_or(0) * ENCODER_MEMORY + group_memory(budget) + 2 * plan.piece_size(budget);
-    (encoder + footer_memory(budget), encoder)
+    (encoder + footer_memory(budget), if budget.encodes_in_parallel() { encoder } else { 0 })
 }
 
 /// Refuses an output that cannot be written, or not within the budget.
