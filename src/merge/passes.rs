@@ -64,6 +64,10 @@ pub fn merge_down(
         let widest = (excess.div_ceil(workers) + 1).min(budget.fan_in);
         let groups = neighbours(std::mem::take(&mut runs), excess, widest, share * 3 / 4, cost);
         if groups.iter().all(|group| group.len() == 1) {
+            // With one run left of each tag, the other shares' slack is worth using before refusing.
+            if total <= memory / 2 {
+                return Ok(groups.into_iter().flatten().collect());
+            }
             let what = format!("merging {} inputs with rows this long", groups.len());
             return Err(budget.refuse(&what, budget.total.div_ceil(allowed.max(1)) * total));
         }
