@@ -143,7 +143,7 @@ impl KeySpec {
     /// fold or escape, and is not blank. The input has no spellings of blank of its own.
     #[inline(always)]
     pub fn encode_usual(&self, index: usize, text: Padded, out: &mut [u8; USUAL_ROOM]) -> Option<usize> {
-        let kind = *self.types.get(index)?;
+        let kind = self.kind(index);
         if kind == KeyType::Natural
             && let Some(value) = integer::parse(text)
         {
@@ -151,8 +151,17 @@ impl KeySpec {
         }
         let (bytes, len) = (text.bytes(), text.len());
         match kind {
-            KeyType::Number => return number::encode_whole(text, out.first_chunk_mut()?),
-            KeyType::Time => return None,
+            KeyType::Number | KeyType::Time => {
+                let room = out.first_chunk_mut()?;
+                let len = match kind {
+                    KeyType::Number => number::encode_whole(text, room)?,
+                    _ => time::encode(bytes).map(|encoded| *room = encoded).and(Some(time::LEN))?,
+                };
+                if index == self.types.len() && self.is_descending() {
+                    invert(room);
+                }
+                return Some(len);
+            }
             _ if len >= 128 || *bytes.first()? <= b' ' || *bytes.last()? <= b' ' || bytes == b"\\N" => {
                 return None;
             }
