@@ -132,7 +132,8 @@ fn read_bare(dialect: &Dialect, bytes: &[u8], mut at: usize, push: &mut impl FnM
         [b'\r', b'\n', ..] => Some(Stop::Line(at + 2)),
         [b'\n', ..] => Some(Stop::Line(at + 1)),
         [b'\r', ..] if dialect.cr_ends => Some(Stop::Line(at + 1)),
-        [] => Some(Stop::Out),
+        // A CR at the very end is what is left of a CRLF.
+        [] | [b'\r'] => Some(Stop::Out),
         _ => None,
     };
     loop {

@@ -118,6 +118,7 @@ impl KeySpec {
     }
 
     /// As [`KeySpec::push_cell`], for a cell that is known to be an integer.
+    #[cfg(feature = "parquet")]
     #[inline(always)]
     pub fn push_integer(
         &self,

@@ -40,3 +40,8 @@ fn a_header_is_found_without_losing_rows_silently() {
         )
         .unwrap();
 }
+
+#[test]
+fn a_header_that_ends_the_file_in_half_a_crlf_keeps_its_names() {
+    twin::check_header(b"\nk,x\r", tempfile::tempdir().unwrap().path());
+}
