@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::buffer::{Buffer, HUGE_PAGE};
 use crate::error::{Error, Result};
 
 pub const KIB: usize = 1 << 10;
@@ -37,10 +38,9 @@ pub struct Budget {
     pub chunk: usize,
     /// Bytes of rows in a block of a run.
     pub block: usize,
-    /// Bytes handed to the system in one write.
-    pub write: usize,
-    /// How many such writes may be waiting for the disk. Several let it go from one straight to the next.
-    pub behind: usize,
+    /// How runs and side files are written, and how the main output is.
+    pub writes: Writes,
+    pub main_writes: Writes,
     /// Whether runs are read back in pieces large enough to do without the page cache.
     pub direct_spill: bool,
     /// The smallest and largest arena, in bytes.
@@ -49,15 +49,38 @@ pub struct Budget {
     pub read: (usize, usize),
     /// The most runs in one merge, whatever the memory.
     pub fan_in: usize,
-    /// The most bytes in a range: it should stay in the processor's cache until it is written.
+    /// The most weight of a range: its rows should stay in the processor's cache until they are written.
     pub range: usize,
     /// The most bytes of one key's held rows that stay in memory, whatever the memory.
     pub hold: usize,
 }
 
+/// How one file is written.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Writes {
+    /// Bytes handed to the system at a time.
+    pub size: usize,
+    /// How many such writes may be waiting for the disk, so that it can go from one straight to the next.
+    pub behind: usize,
+}
+
+impl Writes {
+    /// The largest writes that `memory` allows, up to a huge page. A single thread makes its own.
+    fn within(memory: usize, threads: usize) -> Writes {
+        let memory = memory.clamp(512 * KIB, 5 * HUGE_PAGE);
+        let size =
+            if memory >= 2 * HUGE_PAGE { HUGE_PAGE } else { Buffer::fitting(memory.min(HUGE_PAGE) / 2) };
+        Writes { size, behind: if threads == 1 { 0 } else { (memory / HUGE_PAGE).max(2) - 1 } }
+    }
+
+    pub fn memory(self) -> usize {
+        (1 + self.behind) * self.size
+    }
+}
+
 impl Budget {
     pub fn new(memory: Option<u64>, threads: Option<usize>) -> Result<Budget> {
-        let total = memory.map_or_else(default_total, |bytes| bytes.min(1 << 46) as usize);
+        let total = memory.unwrap_or_else(default_memory).min(1 << 46) as usize;
         if total < MINIMUM {
             return Err(Error::Usage(format!(
                 "--memory must be at least 16M, but is {total} bytes; write the unit, as in 256M or 2G"
@@ -76,13 +99,13 @@ impl Budget {
             max_row: (total / ROW_FRACTION).min(LONGEST_ROW),
             chunk: (total / 256 / threads).clamp(64 * KIB, 256 * KIB),
             block: (total / 8192).clamp(4 * KIB, 16 * KIB),
-            write: 1 << (total / 32 / threads).clamp(256 * KIB, 2 * MIB).ilog2(),
-            behind: if threads == 1 { 0 } else { (total / (32 * MIB) / threads).clamp(1, 4) },
+            writes: Writes::within(total / 16 / threads, threads),
+            main_writes: Writes::within((total / 10).max(HUGE_PAGE), threads),
             direct_spill: total >= 48 * MIB,
             arena: (4 * MIB, 2048 * MIB),
-            read: (16 * KIB, MIB),
+            read: (16 * KIB, 2 * MIB),
             fan_in: 4096,
-            range: 4 * MIB,
+            range: 8 * MIB,
             hold: 1024 * MIB,
         })
     }
@@ -147,7 +170,8 @@ fn option_for(bytes: usize) -> String {
     }
 }
 
-fn default_total() -> usize {
-    let quarter = crate::system::available_memory().map_or(usize::MAX, |bytes| bytes as usize / 4);
-    quarter.clamp(MINIMUM, 1024 * MIB)
+/// The budget, in bytes, of a job that names none: 1 GiB, or a quarter of what the machine or container allows.
+pub fn default_memory() -> u64 {
+    let quarter = crate::system::available_memory().map_or(u64::MAX, |bytes| bytes / 4);
+    quarter.clamp(MINIMUM as u64, 1024 * MIB as u64)
 }

@@ -15,7 +15,7 @@ pub const PAD: usize = 64;
 /// Bytes in a page, and the alignment that direct I/O needs on common disks.
 pub const PAGE: usize = 4096;
 /// Bytes in a huge page.
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 
 /// A growable run of bytes in an anonymous map.
 pub struct Buffer {
@@ -66,6 +66,13 @@ impl Buffer {
         }
         let map = map(HUGE_PAGE, HUGE_PAGE);
         (0..count).map(|index| Buffer::within(&map, index * size, size)).collect()
+    }
+
+    /// `count` buffers, which share huge pages if they fill them.
+    pub fn set(capacity: usize, count: usize) -> Vec<Buffer> {
+        let fills = (size_for(capacity) * count).is_multiple_of(HUGE_PAGE);
+        let some = || if fills { Buffer::several(capacity) } else { vec![Buffer::large(capacity)] };
+        std::iter::repeat_with(some).flatten().take(count).collect()
     }
 
     /// The largest capacity, up to `capacity`, of which [`Buffer::several`] wastes next to nothing.

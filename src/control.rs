@@ -132,6 +132,12 @@ impl Control {
         first
     }
 
+    /// Lets a job that has failed start over. One that was cancelled stays so.
+    pub fn resume(&self) {
+        *lock(&self.failure) = None;
+        self.stopped.store(false, Relaxed);
+    }
+
     pub fn begin(&self, phase: Phase, total: Option<u64>) {
         lock(&self.phases).push((phase, Instant::now(), total));
         self.done.store(0, Relaxed);
@@ -217,10 +223,11 @@ impl Turns {
     }
 }
 
-/// Runs `items` ahead of their consumer, on a thread of their own if `threaded`. They end at their first error.
+/// Makes up to `most` of `items` ahead of their consumer, on a thread of their own unless that is none. They
+/// end at their first error.
 pub fn ahead<'s, T: Send + 's>(
     scope: &'s std::thread::Scope<'s, '_>,
-    threaded: bool,
+    most: usize,
     mut items: impl Iterator<Item = Result<T>> + Send + 's,
 ) -> Result<Box<dyn Iterator<Item = Result<T>> + Send + 's>> {
     let mut failed = false;
@@ -229,10 +236,10 @@ pub fn ahead<'s, T: Send + 's>(
             move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) },
         )
         .fuse();
-    if !threaded {
+    if most == 0 {
         return Ok(Box::new(items));
     }
-    let (sender, receiver) = crossbeam_channel::bounded(1);
+    let (sender, receiver) = crossbeam_channel::bounded(most);
     let feed = move || drop(items.try_for_each(|item| sender.send(item)));
     std::thread::Builder::new()
         .spawn_scoped(scope, feed)

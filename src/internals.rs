@@ -6,7 +6,7 @@ use crate::cell::Delimiter;
 use crate::control::Control;
 use crate::input::Dialect;
 use crate::input::scan::{Index, Instructions, Scanner, WINDOW};
-use crate::key::{KeySpec, KeyType};
+use crate::key::KeyCell;
 use crate::map::sort::sort;
 use crate::merge::tree;
 use crate::row::Draft;
@@ -36,20 +36,12 @@ pub fn scanners(csv: &[u8]) -> impl Iterator<Item = (String, impl FnMut() -> usi
 }
 
 fn arena(keys: &[String]) -> Buffer {
-    let spec = KeySpec {
-        types: vec![KeyType::Natural],
-        as_of: None,
-        ignore_case: false,
-        trim: true,
-        match_blanks: false,
-        parts: 1,
-    };
     let mut arena = Buffer::large(keys.len() * 192);
     for key in keys {
         let draft = Draft::begin(&mut arena);
         arena.extend(b"1234567,stationery,19.99");
         let payload_len = draft.written(&arena);
-        let _ = spec.push_cell(0, key.as_bytes().into(), &[], &mut arena);
+        let _ = KeyCell::DEFAULT.push(key.as_bytes().into(), &[], &mut arena);
         let end = draft.written(&arena);
         draft.finish(&mut arena, payload_len, payload_len..end);
     }

@@ -84,6 +84,7 @@ mod report;
 mod row;
 mod system;
 
+pub use budget::default_memory;
 pub use cell::Delimiter;
 pub use control::{Cancel, Phase, Progress};
 pub use error::{Error, Result};

@@ -88,6 +88,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(mut job: Job, quiet: bool) -> Result<()> {
+    process::tune_allocator(job.memory.unwrap_or_else(spilljoin::default_memory));
     process::cancel_on_signals(job.cancel_handle())?;
     let bar = (!quiet).then(|| progress::Bar::new(&job)).flatten();
     let (shown, current) = (bar.clone(), Mutex::new(None));
@@ -108,6 +109,7 @@ fn spark_task(kind: &str, scratch: &Path) -> Result<()> {
     // Standard output would look for line ends in the blocks.
     let output = std::io::stdout().as_fd().try_clone_to_owned().map(std::fs::File::from);
     let mut output = std::io::BufWriter::new(output.map_err(unwritable)?);
+    process::tune_allocator(0);
     process::release_code();
     spilljoin::run_spark_task(kind, scratch, &mut std::io::stdin().lock(), &mut output)?;
     output.flush().map_err(unwritable)

@@ -20,12 +20,19 @@ static SIGNAL: AtomicI32 = AtomicI32::new(0);
 pub fn prepare() {
     // With a handler, passing the file size limit is an error like a full disk instead of sudden death.
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
+}
+
+/// Bounds the freed memory that the allocator keeps to a sixteenth of `budget`, over all threads. Left alone,
+/// glibc keeps up to 64 MiB for each; with none kept, every Parquet row group would take fresh pages.
+pub fn tune_allocator(budget: u64) {
+    const LEAST_KEPT: u64 = 2 << 20;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let kept = (budget / 16 / cores as u64).clamp(LEAST_KEPT, 64 << 20);
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: `mallopt` only sets numbers of the allocator, and no other thread has started.
     unsafe {
-        // Left alone, glibc raises this to 32 MiB, and then keeps what a phase has freed.
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LEAST_KEPT as i32);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, kept as i32);
     }
 }
 

@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::DiskFile;
-use crate::budget::Budget;
+use crate::budget::Writes;
 use crate::buffer::{Buffer, PAGE};
 use crate::error::{Error, Result};
 
@@ -16,20 +16,16 @@ pub struct Appender {
     staging: Buffer,
     offset: u64,
     size: usize,
-    others: usize,
+    /// The other buffers, until the thread that writes them starts.
+    others: Vec<Buffer>,
     behind: Option<WriteBehind>,
 }
 
 impl Appender {
-    /// Bytes of memory that an appender takes.
-    pub fn memory(budget: &Budget) -> usize {
-        (1 + budget.behind) * budget.write
-    }
-
     /// An appender that starts at `offset`, which is a multiple of [`PAGE`].
-    pub fn new(file: Arc<DiskFile>, offset: u64, budget: &Budget) -> Appender {
-        let (size, others) = (budget.write, budget.behind);
-        Appender { file, staging: Buffer::large(size), offset, size, others, behind: None }
+    pub fn new(file: Arc<DiskFile>, offset: u64, Writes { size, behind }: Writes) -> Appender {
+        let mut others = Buffer::set(size, 1 + behind);
+        Appender { file, staging: others.remove(0), offset, size, others, behind: None }
     }
 
     pub fn file(&self) -> &Arc<DiskFile> {
@@ -54,8 +50,8 @@ impl Appender {
     }
 
     fn write_full(&mut self) -> Result<()> {
-        if self.others > 0 && self.behind.is_none() {
-            self.behind = Some(WriteBehind::start(self.file.clone(), self.size, self.others)?);
+        if !self.others.is_empty() {
+            self.behind = Some(WriteBehind::start(self.file.clone(), std::mem::take(&mut self.others))?);
         }
         match &mut self.behind {
             Some(behind) => behind.swap(&mut self.staging, self.offset)?,
@@ -98,7 +94,8 @@ struct WriteBehind {
 }
 
 impl WriteBehind {
-    fn start(file: Arc<DiskFile>, size: usize, others: usize) -> Result<WriteBehind> {
+    fn start(file: Arc<DiskFile>, idle: Vec<Buffer>) -> Result<WriteBehind> {
+        let others = idle.len();
         let (requests, requested) = bounded::<(Buffer, u64)>(others);
         let (reply, written) = bounded(others);
         let write = move || {
@@ -109,7 +106,6 @@ impl WriteBehind {
         let thread = std::thread::Builder::new()
             .spawn(write)
             .map_err(|cause| Error::machine("start a thread", cause))?;
-        let idle = (0..others).map(|_| Buffer::large(size)).collect();
         Ok(WriteBehind { requests: Some(requests), written, idle, others, thread: Some(thread) })
     }
 

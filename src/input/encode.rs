@@ -12,7 +12,7 @@ use crate::budget::Budget;
 use crate::buffer::{Buffer, Padded};
 use crate::cell::{Cell, CellFormat, Delimiter};
 use crate::error::{Error, Result, escaped, quoted};
-use crate::key::{self, KeySpec, Unparsed};
+use crate::key::{self, KeyCell, KeySpec, Unparsed};
 use crate::report::ReadCounts;
 use crate::row::{Batch, Draft};
 
@@ -69,12 +69,12 @@ pub struct Step {
 
 /// A row of a file, however it is stored.
 pub trait Row {
-    /// Appends field `field` as cell `index` of the key, and says whether that makes the key blank.
+    /// Appends field `field` as a cell of the key, and says whether that makes the key blank.
     fn push_key(
         &self,
         field: usize,
-        index: usize,
-        context: &Context,
+        key: KeyCell,
+        nulls: &[String],
         out: &mut Buffer,
     ) -> Result<bool, Unparsed>;
 
@@ -162,7 +162,7 @@ pub struct Encoder {
     pub position: u64,
     /// The format that rows can be copied into with the least work.
     pub main: Option<CellFormat>,
-    keys: Vec<Source>,
+    keys: Vec<(Source, KeyCell)>,
     ends: Vec<u32>,
     /// Bytes in a batch past which it should be handed on.
     pub(super) limit: usize,
@@ -217,7 +217,8 @@ impl Encoder {
         if self.bound.replace(shape.clone()).is_some_and(|bound| std::sync::Arc::ptr_eq(&bound, shape)) {
             return;
         }
-        self.keys = context.table.keys.iter().map(|&column| shape.source(column)).collect();
+        let key = |(index, &column)| (shape.source(column), context.spec.cell(index));
+        self.keys = context.table.keys.iter().enumerate().map(key).collect();
         for (lane, route) in self.lanes.iter_mut().zip(&context.table.routes) {
             lane.steps.clear();
             for Segment { columns, format } in &route.segments {
@@ -299,10 +300,10 @@ impl Encoder {
         let (payload_len, key_start) = (draft.written(out), out.len());
         out.push_first([0; 2], spec.prefix());
         let mut blank = false;
-        for (index, &source) in self.keys.iter().enumerate() {
+        for (index, &(source, key)) in self.keys.iter().enumerate() {
             let pushed = match source {
-                Source::Field(field) => row.push_key(field as usize, index, context, out),
-                other => spec.push_cell(index, context.constant(other).text(), &context.table.nulls, out),
+                Source::Field(field) => row.push_key(field as usize, key, &context.table.nulls, out),
+                other => key.push(context.constant(other).text(), &context.table.nulls, out),
             };
             let Ok(is_blank) = pushed else {
                 out.set_len(draft.start());
@@ -396,7 +397,7 @@ fn unparsed(row: &impl Row, index: usize, source: Source, context: &Context) -> 
         other => context.constant(other).text().bytes().into(),
     };
     let column = quoted(&context.table.columns[context.table.keys[index]].name);
-    let reason = format!("in column {column}, {}", key::why_unparsed(context.spec.kind(index), &text));
+    let reason = format!("in column {column}, {}", context.spec.cell(index).why_unparsed(&text));
     let remedy = match index < context.spec.types.len() {
         true => "mend it, choose another --key-type, make it blank with --null",
         false => "mend it, choose another --as-of-type, make it blank with --null",

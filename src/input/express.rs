@@ -4,12 +4,12 @@
 //! escaping, and whose record is short. It makes the very record that [`Encoder::push`] would, and leaves
 //! every other row to that. Offsets are bytes into arrays of a fixed size, so it needs few bounds checks.
 
-use super::encode::{Context, Encoder, Lane, Step};
+use super::encode::{Context, Encoder, Lane, OrderCheck, Step, find_key};
 use super::scan::{Index, WINDOW};
 use super::table::Source;
 use crate::buffer::Padded;
 use crate::cpu::accelerated;
-use crate::key::KeySpec;
+use crate::key::{KeyCell, KeySpec};
 use crate::row::{LONG, POSITION, SHORT_HEADER};
 
 /// Bytes that must follow the start of a window in its buffer: what a 16-bit offset reaches, and one cell.
@@ -22,8 +22,12 @@ const SEGMENTS: usize = 16;
 /// The stretches of fields and the key fields of one route, if the loop can take its rows.
 pub struct Express {
     stretches: Vec<Stretch>,
-    keys: Vec<usize>,
+    first_key: Key,
+    other_keys: Vec<Key>,
 }
+
+/// A field, and how it becomes a cell of the key.
+type Key = (usize, KeyCell);
 
 #[derive(Clone, Copy)]
 struct Stretch {
@@ -32,6 +36,7 @@ struct Stretch {
 }
 
 /// What the rows of one window share.
+#[derive(Clone, Copy)]
 pub struct Window<'a> {
     pub bytes: &'a [u8; REACH],
     pub index: &'a Index,
@@ -40,10 +45,12 @@ pub struct Window<'a> {
     /// The separator of the output, and whether cells that need their quotes can keep them.
     pub out_separator: u8,
     pub same_quoting: bool,
+    /// Whether no row has a mark.
+    pub smooth: bool,
 }
 
 impl Express {
-    pub fn new(steps: &[Step], keys: &[Source], context: &Context) -> Option<Express> {
+    pub fn new(steps: &[Step], keys: &[(Source, KeyCell)], context: &Context) -> Option<Express> {
         let field =
             |source: &Source| if let Source::Field(field) = source { Some(*field as usize) } else { None };
         let stretch = |step: &Step| {
@@ -52,15 +59,12 @@ impl Express {
                 count: step.count,
             })
         };
-        let usual = context.table.nulls.is_empty()
-            && !keys.is_empty()
-            && steps.len() <= SEGMENTS
-            && context.budget.max_row >= WINDOW;
-        let (stretches, keys) = (
-            steps.iter().map(stretch).collect::<Option<_>>()?,
-            keys.iter().map(field).collect::<Option<_>>()?,
-        );
-        usual.then_some(Express { stretches, keys })
+        let usual =
+            context.table.nulls.is_empty() && steps.len() <= SEGMENTS && context.budget.max_row >= WINDOW;
+        let mut keys = keys.iter().map(|(source, cell)| Some((field(source)?, *cell)));
+        let (first_key, other_keys) = (keys.next()??, keys.collect::<Option<_>>()?);
+        let stretches = steps.iter().map(stretch).collect::<Option<_>>()?;
+        usual.then_some(Express { stretches, first_key, other_keys })
     }
 }
 
@@ -78,17 +82,23 @@ impl Encoder {
     ) -> usize {
         let lane = &mut self.lanes[route];
         let Some(express) = lane.express.take() else { return row };
-        let (position, limit) = (self.position, self.limit);
+        let rows = Rows { window: *window, spec, fields, position: self.position, limit: self.limit };
+        let (limit, Express { stretches, first_key, other_keys }) = (self.limit, &express);
         let plain = spec.parts == 1 && !lane.positions && window.separator == window.out_separator;
-        // Known counts let the compiler unroll the commonest shapes.
+        let smooth = plain && window.smooth && lane.order.is_none();
+        // Each arm is compiled by itself, without what its constants rule out.
         let end = accelerated(
             #[inline(always)]
-            || match (&express.stretches[..], &express.keys[..]) {
-                (&[stretch], &[key]) if plain => Rows::<true> { window, spec, fields, position, limit }
-                    .encode(lane, row, &[stretch], &[key]),
-                (stretches, keys) => {
-                    Rows::<false> { window, spec, fields, position, limit }.encode(lane, row, stretches, keys)
+            || match (&stretches[..], *first_key, &other_keys[..]) {
+                (&[only], (field, KeyCell::DEFAULT), []) if smooth => {
+                    rows.encode::<true, true>(lane, row, &[only], (field, KeyCell::DEFAULT), &[])
                 }
+                (&[only], key, others) if smooth => {
+                    rows.encode::<true, true>(lane, row, &[only], key, others)
+                }
+                (&[only], key, []) if plain => rows.encode::<true, false>(lane, row, &[only], key, &[]),
+                (all, key, others) if smooth => rows.encode::<true, true>(lane, row, all, key, others),
+                (all, key, others) => rows.encode::<false, false>(lane, row, all, key, others),
             },
         );
         lane.express = Some(express);
@@ -100,115 +110,166 @@ impl Encoder {
     }
 }
 
-/// `PLAIN` says that records have no part and no position, and that the separator stays.
-struct Rows<'a, const PLAIN: bool> {
-    window: &'a Window<'a>,
+/// Rows of a window that have the same number of fields.
+#[derive(Clone, Copy)]
+struct Rows<'a> {
+    window: Window<'a>,
     spec: &'a KeySpec,
     fields: usize,
     position: u64,
     limit: usize,
 }
 
-impl<const PLAIN: bool> Rows<'_, PLAIN> {
+impl<'a> Rows<'a> {
+    /// `PLAIN` says that records have no part and no position, and that the separator stays. `SMOOTH` says
+    /// that no row has a mark, and that their order is not checked.
     #[inline(always)]
-    fn encode(&self, lane: &mut Lane, first_row: usize, stretches: &[Stretch], keys: &[usize]) -> usize {
-        let Window { bytes, index, rows, separator, .. } = *self.window;
+    fn encode<const PLAIN: bool, const SMOOTH: bool>(
+        self,
+        lane: &mut Lane,
+        first_row: usize,
+        stretches: &[Stretch],
+        first_key: Key,
+        other_keys: &[Key],
+    ) -> usize {
+        let Window { index, rows, .. } = self.window;
         let (start, mut row) = (lane.batch.bytes.len(), first_row);
-        let (room, mut len, mut last) =
-            (lane.batch.bytes.spare(self.limit.saturating_sub(start) + ROOM - 1), 0, None);
+        let room = lane.batch.bytes.spare(self.limit.saturating_sub(start) + ROOM - 1);
+        let (mut len, mut last) = (0, 0);
         let mut before = row.checked_sub(1).map_or(0, |before| usize::from(index.rows[before]));
-        let (single, shares) = (self.spec.is_single(), lane.holds_key && self.spec.is_single());
-        let prefix = if PLAIN { 0 } else { self.spec.prefix() };
-        'rows: while row < rows
+        let keying = Keying {
+            first: first_key,
+            others: other_keys,
+            prefix: if PLAIN { 0 } else { self.spec.prefix() },
+            shares: lane.holds_key && first_key.1.is_single(),
+            spec: self.spec,
+        };
+        while row < rows
             && usize::from(index.rows[row % WINDOW]) == before + self.fields
             && let Some(record) = room[len..].first_chunk_mut::<ROOM>()
+            && let Some(fields) = self.fields_after::<SMOOTH>(before)
         {
-            let ends = &index.ends[before..=before + self.fields];
-            let line_end = ends[self.fields];
-            let (marks, bit) =
-                (&index.marks[usize::from(line_end) / 64 % (WINDOW / 64)], 1 << (line_end % 64));
-            let first_byte = bytes[usize::from(ends[0].wrapping_add(1))];
-            let rough = marks.rough & bit != 0;
-            if first_byte <= b' '
-                || first_byte == separator
-                || rough && (marks.odd & bit != 0 || !self.window.same_quoting)
-            {
-                break;
-            }
-            let end = line_end - u16::from(bytes[usize::from(line_end.wrapping_sub(1))] == b'\r');
-            let fields = Fields { window: self.window, ends, end };
-
-            let (mut at, mut segment_ends) = (0, [0; SEGMENTS]);
-            if !PLAIN && lane.positions {
-                record[SHORT_HEADER..][..POSITION]
-                    .copy_from_slice(&(self.position + (row - first_row) as u64).to_be_bytes());
-                at = POSITION as u8;
-            }
-            for (stretch, segment_end) in stretches.iter().zip(&mut segment_ends) {
-                let copied = if rough {
-                    fields.copy_cells(*stretch, record, at)
-                } else {
-                    fields.copy::<PLAIN>(*stretch, record, at)
-                };
-                let Some(copied) = copied else { break 'rows };
-                (at, *segment_end) = (copied, copied);
-            }
-            let mut payload_len = usize::from(at);
-            if stretches.len() > 1 {
-                record[SHORT_HEADER + payload_len..][..SEGMENTS].copy_from_slice(&segment_ends);
-                payload_len += stretches.len() - 1;
-            }
-
-            let mut key_end = payload_len + prefix;
-            for (number, &field) in keys.iter().enumerate() {
-                let cell = if rough { fields.unquoted(field) } else { Some(fields.raw(field, 1)) };
-                let (Some(cell), Some(out)) = (cell, record[SHORT_HEADER + key_end..].first_chunk_mut())
-                else {
-                    break 'rows;
-                };
-                let Some(written) = self.spec.encode_usual(number, cell, out) else { break 'rows };
-                key_end += written;
-                if key_end >= 2 * LONG {
-                    break 'rows;
-                }
-            }
-            if !single {
-                record[SHORT_HEADER + key_end] = 1;
-                key_end += 1;
-            }
-            let (body, key_len) = (&mut record[SHORT_HEADER..], key_end - payload_len);
-            if prefix > 0 {
-                self.spec.choose_part(&mut body[payload_len..key_end]);
-            }
-            let shared = if shares { super::encode::find_key(&body[..key_end], payload_len) } else { None };
-            let (key_at, body_len) = shared.map_or((payload_len, key_end), |at| (at, payload_len));
-            if body_len >= LONG
-                || lane.order.as_mut().is_some_and(|order| {
-                    !order.accepts(Padded::new(&body[key_at + prefix..], key_len - prefix))
-                })
-            {
-                break;
-            }
-            record[..SHORT_HEADER].copy_from_slice(&[payload_len as u8, key_at as u8, key_len as u8]);
-            (last, len) = (Some(len), len + SHORT_HEADER + body_len);
+            let position = (!PLAIN && lane.positions).then(|| self.position + (row - first_row) as u64);
+            let order = lane.order.as_mut().filter(|_| !SMOOTH);
+            let Some(payload_len) = fields.write_payload::<PLAIN>(position, stretches, record) else { break };
+            let Some(record_len) = keying.finish(fields, record, payload_len, order) else { break };
+            (last, len) = (len, len + record_len);
             (row, before) = (row + 1, before + self.fields);
         }
         lane.batch.bytes.set_len(start + len);
-        lane.batch.last = last.map_or(lane.batch.last, |last| start + last);
+        if len > 0 {
+            lane.batch.last = start + last;
+        }
         row
+    }
+
+    /// The row that follows the field end `before`, unless it may be empty or its marks rule it out.
+    #[inline(always)]
+    fn fields_after<const SMOOTH: bool>(self, before: usize) -> Option<Fields<'a>> {
+        let Window { bytes, index, separator, same_quoting, .. } = self.window;
+        let ends = &index.ends[before..][..self.fields + 1];
+        let line_end = ends[self.fields];
+        let (marks, bit) = (&index.marks[usize::from(line_end) / 64 % (WINDOW / 64)], 1 << (line_end % 64));
+        let first_byte = bytes[usize::from(ends[0].wrapping_add(1))];
+        let rough = !SMOOTH && marks.rough & bit != 0;
+        if first_byte <= b' ' || first_byte == separator || rough && (marks.odd & bit != 0 || !same_quoting) {
+            return None;
+        }
+        let end = line_end - u16::from(bytes[usize::from(line_end.wrapping_sub(1))] == b'\r');
+        Some(Fields { window: self.window, ends, end, rough })
+    }
+}
+
+/// How the key of a record is made.
+#[derive(Clone, Copy)]
+struct Keying<'a> {
+    first: Key,
+    others: &'a [Key],
+    prefix: usize,
+    /// Whether the payload may hold the key already.
+    shares: bool,
+    spec: &'a KeySpec,
+}
+
+impl Keying<'_> {
+    /// Gives a record that has its payload the key and the header, and returns its length.
+    #[inline(always)]
+    fn finish(
+        self,
+        fields: Fields,
+        record: &mut [u8; ROOM],
+        payload_len: usize,
+        order: Option<&mut OrderCheck>,
+    ) -> Option<usize> {
+        let (header, body) = record.split_first_chunk_mut::<SHORT_HEADER>()?;
+        let mut end = fields.write_key(self.first, body, payload_len + self.prefix)?;
+        if !self.first.1.is_single() {
+            for &key in self.others {
+                end = fields.write_key(key, body, end)?;
+            }
+            *body.get_mut(end)? = 1;
+            end += 1;
+        }
+        let key_len = end - payload_len;
+        if self.prefix > 0 {
+            self.spec.choose_part(&mut body[payload_len..end]);
+        }
+        let shared = if self.shares { find_key(&body[..end], payload_len) } else { None };
+        let (key_at, body_len) = shared.map_or((payload_len, end), |at| (at, payload_len));
+        let cells = || Padded::new(&body[key_at + self.prefix..], key_len - self.prefix);
+        if body_len >= LONG || order.is_some_and(|order| !order.accepts(cells())) {
+            return None;
+        }
+        *header = [payload_len as u8, key_at as u8, key_len as u8];
+        Some(SHORT_HEADER + body_len)
     }
 }
 
 /// The fields of one row.
 #[derive(Clone, Copy)]
 struct Fields<'a> {
-    window: &'a Window<'a>,
+    window: Window<'a>,
     ends: &'a [u16],
     /// Where the row's text ends.
     end: u16,
+    /// Whether it has quotes.
+    rough: bool,
 }
 
 impl<'a> Fields<'a> {
+    /// Writes the payload into `record`, and returns its length.
+    #[inline(always)]
+    fn write_payload<const PLAIN: bool>(
+        self,
+        position: Option<u64>,
+        stretches: &[Stretch],
+        record: &mut [u8; ROOM],
+    ) -> Option<usize> {
+        let (mut at, mut segment_ends) = (0, [0; SEGMENTS]);
+        if let Some(position) = position {
+            record[SHORT_HEADER..][..POSITION].copy_from_slice(&position.to_be_bytes());
+            at = POSITION as u8;
+        }
+        for (&stretch, segment_end) in stretches.iter().zip(&mut segment_ends) {
+            at = match self.rough {
+                true => self.copy_cells(stretch, record, at)?,
+                false => self.copy::<PLAIN>(stretch, record, at)?,
+            };
+            *segment_end = at;
+        }
+        if stretches.len() > 1 {
+            record[SHORT_HEADER + usize::from(at)..][..SEGMENTS].copy_from_slice(&segment_ends);
+        }
+        Some(usize::from(at) + stretches.len().saturating_sub(1))
+    }
+
+    /// Writes one cell of the key at `at` in `body`, and returns where it ends.
+    #[inline(always)]
+    fn write_key(self, (field, cell): Key, body: &mut [u8], at: usize) -> Option<usize> {
+        let text = if self.rough { self.unquoted(field)? } else { self.raw(field, 1) };
+        Some(at + cell.encode_usual(text, body.get_mut(at..)?.first_chunk_mut()?)?)
+    }
+
     #[inline(always)]
     fn raw(self, first: usize, count: usize) -> Padded<'a> {
         let start = self.ends[first].wrapping_add(1);

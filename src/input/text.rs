@@ -13,7 +13,7 @@ use super::{BadRows, Dialect, Fields};
 use crate::buffer::{Buffer, Padded};
 use crate::cell::{Cell, CellFormat};
 use crate::error::{Result, counted, quoted};
-use crate::key::Unparsed;
+use crate::key::{KeyCell, Unparsed};
 
 pub const UNDECODABLE: &str =
     "bytes that are not valid text; if the file is not UTF-8, name its --encoding, such as windows-1252";
@@ -135,6 +135,7 @@ fn indexed_rows(
         separator,
         out_separator: shared.other_separator.unwrap_or(separator),
         same_quoting: shared.same_quoting,
+        smooth: index.marks[..whole.div_ceil(64)].iter().fold(0, |any, marks| any | marks.rough) == 0,
     });
     let last_field = |row: usize| row.checked_sub(1).map_or(0, |before| usize::from(index.rows[before]));
     let start_of = |row: usize| usize::from(index.ends[last_field(row)].wrapping_add(1));
@@ -299,14 +300,14 @@ impl Row for Indexed<'_> {
     fn push_key(
         &self,
         field: usize,
-        index: usize,
-        context: &Context,
+        key: KeyCell,
+        nulls: &[String],
         out: &mut Buffer,
     ) -> Result<bool, Unparsed> {
         self.with_cell(
             field,
             #[inline(always)]
-            |cell| context.spec.push_cell(index, cell.text(), &context.table.nulls, out),
+            |cell| key.push(cell.text(), nulls, out),
         )
     }
 
@@ -343,11 +344,11 @@ impl Row for Plain<'_> {
     fn push_key(
         &self,
         field: usize,
-        index: usize,
-        context: &Context,
+        key: KeyCell,
+        nulls: &[String],
         out: &mut Buffer,
     ) -> Result<bool, Unparsed> {
-        context.spec.push_cell(index, self.0.raw(field, 1), &context.table.nulls, out)
+        key.push(self.0.raw(field, 1), nulls, out)
     }
 
     #[inline(always)]
@@ -384,11 +385,11 @@ impl Row for Slow<'_> {
     fn push_key(
         &self,
         field: usize,
-        index: usize,
-        context: &Context,
+        key: KeyCell,
+        nulls: &[String],
         out: &mut Buffer,
     ) -> Result<bool, Unparsed> {
-        context.spec.push_cell(index, self.splitter.cell(field).text(), &context.table.nulls, out)
+        key.push(self.splitter.cell(field).text(), nulls, out)
     }
 
     fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {

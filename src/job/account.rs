@@ -30,6 +30,13 @@ impl Account {
         }
     }
 
+    /// Forgets all counts, for a job that starts over.
+    pub fn clear(&self, plan: &Plan) {
+        lock(&self.read).fill(Default::default());
+        *lock(&self.tally) = Tally::new(plan.names.len());
+        self.findings.clear();
+    }
+
     pub fn add_read(&self, table: &Table, counts: &[ReadCounts]) {
         let mut read = lock(&self.read);
         table.routes.iter().zip(counts).for_each(|(route, counts)| read[route.tag].0 += *counts);

@@ -7,7 +7,6 @@ use super::cached::Cached;
 use super::{Order, Plan, spans};
 use crate::budget::{Budget, MIB};
 use crate::control::{Control, Phase};
-use crate::disk::Appender;
 use crate::error::Result;
 use crate::input::{Projector, Span, Table};
 use crate::map::{Mapper, Sorter};
@@ -78,7 +77,7 @@ impl<'a> Engine<'a> {
             _ => 1,
         };
         let each = tables.iter().map(|table| Projector::memory(table, budget)).max().unwrap_or(0)
-            + Appender::memory(budget)
+            + budget.writes.memory()
             + 6 * budget.block;
         let memory = budget.work.saturating_sub(budget.long_row() + lanes * reader);
         let workers = (memory / (2 * each)).clamp(1, budget.threads);

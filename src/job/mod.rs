@@ -6,6 +6,7 @@ mod columns;
 mod engine;
 mod hashed;
 mod layout;
+mod local;
 mod options;
 mod plan;
 mod preset;
@@ -17,10 +18,11 @@ mod usage;
 pub use account::Account;
 pub use cached::Cached;
 pub use engine::Engine;
+pub use local::on_this_machine;
 pub use options::{Job, Order, Side, Spark, Validate};
 pub use plan::{Plan, writes_parts};
 pub use preset::Preset;
-pub use run::{Session, on_this_machine, run};
+pub use run::{Session, run};
 
 #[cfg(test)]
 mod tests;

@@ -211,6 +211,7 @@ fn output_plan(
         columns: Vec::new(),
         header,
         sync: !job.no_sync,
+        is_main: false,
     }
 }
 
@@ -247,7 +248,7 @@ fn main_output(
     if matches!(format.delimiter, Some(Delimiter::Char('"' | '\n' | '\r'))) {
         return usage("--out-delimiter cannot be a double quote or a line end");
     }
-    let plan = output_plan(job, target, format, width, header, delimiter);
+    let plan = OutputPlan { is_main: true, ..output_plan(job, target, format, width, header, delimiter) };
     Ok(match caller {
         Some(Caller::Rows(_)) => {
             OutputPlan { format: CellFormat::Counted { typed: false }, packing: Packing::None, ..plan }

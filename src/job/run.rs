@@ -1,16 +1,16 @@
 //! The life of a job: check, plan, join, account, publish, report.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::plan::target_of;
-use super::{Account, Engine, Job, Plan, usage};
-use crate::budget::Budget;
+use super::{Account, Job, Plan, usage};
+use crate::budget::{Budget, Writes};
+use crate::buffer::PAGE;
 use crate::cell::CellFormat;
-use crate::control::{Control, Phase, lock};
-use crate::error::{Error, Result};
-use crate::output::{Caller, Output, OutputPlan, Outputs, Packing};
+use crate::control::{Control, Phase};
+use crate::error::Result;
+use crate::output::{Caller, Output, OutputPlan, Packing};
 use crate::report::{InputSummary, Status, Summary};
-use crate::spill::{Cache, TempSpace};
 use crate::system;
 
 /// A planned job, for one machine or a cluster to carry out.
@@ -49,8 +49,9 @@ pub fn run<'c>(
         .iter()
         .map(|input| InputSummary { path: input.path.to_string_lossy().into(), ..InputSummary::default() });
     let mut summary = Summary { inputs: inputs.collect(), ..Summary::default() };
-    let (json_plan, json_budget) =
-        (summary_plan(&job), Budget { write: crate::buffer::PAGE, ..Budget::new(None, Some(1))? });
+    // The summary has a budget of its own, since it also reports that the job's is wrong.
+    let json_budget = Budget { writes: Writes { size: PAGE, behind: 0 }, ..Budget::new(None, Some(1))? };
+    let json_plan = summary_plan(&job);
     let json =
         json_plan.as_ref().map(|plan| Output::create(plan, None, &json_budget, control)).transpose()?;
 
@@ -92,51 +93,6 @@ fn summary_plan(job: &Job) -> Option<OutputPlan> {
         columns: Vec::new(),
         header: false,
         sync: !job.no_sync,
+        is_main: false,
     })
-}
-
-/// Carries out a job with the threads of this process.
-pub fn on_this_machine(mut session: Session, caller: Option<Caller>) -> Result<()> {
-    let Session { job, plan, control, account, .. } = session;
-    let budget = &plan.budget;
-    let tmp_dir = job.tmp_dir.clone().unwrap_or_else(system::default_tmp_dir);
-    let temp = TempSpace::new(tmp_dir, job.spill_compression, control)?;
-    let mut caller = caller.map(Caller::shorten);
-    let all = plan
-        .outputs
-        .iter()
-        .map(|output| Output::create(output, caller.take(), budget, control))
-        .collect::<Result<Vec<_>>>()?;
-    let rejects = plan
-        .rejects
-        .as_ref()
-        .map(|rejects| Output::create(rejects, None, budget, control).map(Mutex::new))
-        .transpose()?;
-    let mut outputs = Outputs { outlives_reader: all.len() > 1 || rejects.is_some(), all };
-    let cache = job.cache.as_deref().map(|folder| Cache::open(folder, control)).transpose()?;
-
-    let write_rejects = |rows: &[u8]| rejects.as_ref().map_or(Ok(()), |file| lock(file).write_text(rows));
-    let joined = Engine { plan, budget, control, temp: &temp, account, rejects: &write_rejects }
-        .join(cache.as_ref(), &mut outputs);
-    let mut main = outputs.all.remove(0);
-    (session.summary.spill, session.summary.output) = (*lock(&temp.written), main.written);
-    if main.is_closed() && joined == Err(Error::Cancelled) && !outputs.outlives_reader {
-        session.summary.status = Status::Closed;
-        return Ok(());
-    }
-    joined?;
-
-    // A failed check publishes only the files that explain it. No file is published until all are complete.
-    let verdict = session.verdict()?;
-    let mut files = outputs.all;
-    files.extend(rejects.and_then(|file| file.into_inner().ok()));
-    files.iter_mut().try_for_each(Output::finish)?;
-    if verdict.is_ok() {
-        main.finish()?;
-        session.summary.output = main.written;
-        files.push(main);
-    }
-    control.check()?;
-    files.into_iter().try_for_each(Output::publish)?;
-    verdict
 }

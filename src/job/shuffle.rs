@@ -7,7 +7,6 @@ use super::{Engine, Order, spans};
 use crate::budget::MIB;
 use crate::buffer::Buffer;
 use crate::control::{Phase, ahead, lock};
-use crate::disk::Appender;
 use crate::error::Result;
 use crate::input::{Chunk, Encoder, LongRows, Projector, Reader, Span};
 use crate::map::{Filler, Sorter};
@@ -18,6 +17,8 @@ use crate::spill::{Block, Place, Pool, Run, Spiller};
 
 /// The weight of a range that makes a Parquet row group of a useful size.
 const PARQUET_RANGE: usize = 64 * MIB;
+/// The most ranges that wait for a worker, so that the disk reads on while the output is waited for.
+const RANGES_AHEAD: usize = 16;
 
 impl<'a> Engine<'a> {
     /// Whether the sorted inputs can stream side by side. If not, they are checked on their way through the sort.
@@ -88,12 +89,12 @@ impl<'a> Engine<'a> {
     ) -> Result<()> {
         let (budget, resident) = (self.budget, runs.iter().map(Run::resident).sum::<usize>());
         let memory = (budget.work.saturating_sub(resident + self.sorted_memory(sorted)) * 2 / 5)
-            .saturating_sub(Appender::memory(budget));
+            .saturating_sub(budget.writes.memory());
         let sorter = Sorter::new(memory, memory, 1, self.temp, budget);
         sorter.expect(runs.iter().map(|run| 2 * run.bytes).sum());
         let mut resort =
             Resort { filler: Filler::new(Place::default()), spiller: sorter.spiller(), sorter: &sorter };
-        self.join_runs(runs, sorted, budget.work - memory - Appender::memory(budget), &[], &mut resort)?;
+        self.join_runs(runs, sorted, budget.work - memory - budget.writes.memory(), &[], &mut resort)?;
         resort.filler.flush(&sorter, &mut resort.spiller)?;
         resort.spiller.finish()?;
         let runs = sorter.with_runs(std::mem::take);
@@ -120,7 +121,7 @@ impl<'a> Engine<'a> {
         let Shuffle { mut runs, sorted, memory, grouping, outputs } = shuffle;
         let (budget, control) = (self.budget, self.control);
         let free = memory.saturating_sub(runs.iter().map(Run::resident).sum());
-        let memory = free.saturating_sub(self.sorted_memory(sorted) + Appender::memory(budget));
+        let memory = free.saturating_sub(self.sorted_memory(sorted) + budget.writes.memory());
         // A sorted input is read by a thread of its own.
         let threads = (budget.threads - usize::from(!sorted.is_empty())).max(1);
         let workers = (1..=threads)
@@ -129,7 +130,7 @@ impl<'a> Engine<'a> {
             .unwrap_or(1);
         let eighth = memory.saturating_sub(self.writing_memory(outputs, workers)).max(8 * budget.block) / 8;
         let (for_cursors, in_flight, waiting, hold) =
-            (3 * eighth, 2 * eighth, eighth + eighth / 2, budget.hold.min(eighth / 2));
+            (3 * eighth, 2 * eighth + eighth / 2, eighth + eighth / 2, budget.hold.min(eighth / 2));
 
         self.rank(&mut runs);
         let mut runs = merge_down(runs, for_cursors.max(budget.read.0 * 16), free, self.temp, budget)?;
@@ -148,7 +149,11 @@ impl<'a> Engine<'a> {
             let mut cursors = open_runs(runs, for_cursors, outputs.is_empty(), budget, control);
             let long_rows = LongRows::default();
             for span in sorted {
-                let blocks = ahead(scope, budget.threads > 1, self.sorted_blocks(span, long_rows.clone()))?;
+                let blocks = ahead(
+                    scope,
+                    usize::from(budget.threads > 1),
+                    self.sorted_blocks(span, long_rows.clone()),
+                )?;
                 cursors.push(Cursor { tag: self.plan.tables[span.table].routes[0].tag as u32, blocks });
             }
             cursors.sort_by_key(|cursor| (cursor.tag as usize == self.plan.rules.streamed, cursor.tag));
@@ -160,7 +165,7 @@ impl<'a> Engine<'a> {
             };
             let ranges = Mutex::new(ahead(
                 scope,
-                budget.threads > 1 && budget.direct_spill,
+                if budget.threads > 1 && budget.direct_spill { RANGES_AHEAD } else { 0 },
                 std::iter::from_fn(move || next().transpose()),
             )?);
             control.parallel(workers, |_| {

@@ -10,9 +10,11 @@ pub const LAST_HEAD: u8 = 16;
 pub fn parse(text: Padded) -> Option<i64> {
     let (len, first) = (text.len(), text.first_word()[0]);
     match first {
+        // The length comes first, as it is the same for all UUIDs or hashes and their first byte is not.
+        _ if len > 20 => None,
         b'1'..=b'9' if (1..=16).contains(&len) => digits(text).map(|value| value as i64),
         b'0' => (len == 1).then_some(0),
-        b'1'..=b'9' | b'-' if len <= 20 => parse_any(text.bytes()),
+        b'1'..=b'9' | b'-' => parse_any(text.bytes()),
         _ => None,
     }
 }

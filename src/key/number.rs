@@ -6,7 +6,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Unparsed, invert};
+use super::cell::{Unparsed, invert};
 use crate::buffer::{Buffer, Padded};
 
 const ZERO: u8 = 0x80;
@@ -19,9 +19,8 @@ const UNIT: i64 = 0xC0;
 #[inline]
 pub fn push(text: Padded, out: &mut Buffer) -> Result<(), Unparsed> {
     let bytes = text.bytes();
-    if bytes.first().is_some_and(|&b| b != b'0') && bytes.iter().fold(true, |all, b| all & b.is_ascii_digit())
-    {
-        push_digits(bytes, bytes.len() as i64, out);
+    if let Some(len) = out.spare(9).first_chunk_mut().and_then(|room| encode_whole(text, room)) {
+        out.set_len(out.len() + len);
         return Ok(());
     }
     let unsigned = bytes.strip_prefix(b"-").or(bytes.strip_prefix(b"+")).unwrap_or(bytes);
@@ -32,14 +31,14 @@ pub fn push(text: Padded, out: &mut Buffer) -> Result<(), Unparsed> {
         None => (unsigned, Some(0)),
     };
     let point = mantissa.iter().position(|&b| b == b'.').unwrap_or(mantissa.len());
-    let digits = [&mantissa[..point], mantissa.get(point + 1..).unwrap_or_default()].concat();
-    let exponent =
-        exponent.filter(|_| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit)).ok_or(Unparsed)?;
+    let digits = mantissa[..point].iter().chain(mantissa.get(point + 1..).unwrap_or_default());
+    let is_number = digits.clone().next().is_some() && digits.clone().all(u8::is_ascii_digit);
+    let exponent = exponent.filter(|_| is_number).ok_or(Unparsed)?;
     let start = out.len();
-    match digits.iter().position(|&b| b != b'0') {
+    match digits.clone().position(|&b| b != b'0') {
         None => out.push(ZERO),
         Some(zeros) => {
-            push_digits(&digits[zeros..], i64::from(exponent) + point as i64 - zeros as i64, out);
+            push_digits(digits.skip(zeros), i64::from(exponent) + point as i64 - zeros as i64, out);
             if bytes[0] == b'-' {
                 invert(&mut out[start..]);
             }
@@ -75,19 +74,19 @@ pub fn encode_whole(text: Padded, out: &mut [u8; 9]) -> Option<usize> {
 
 /// Appends 0.`digits` × 10^`exponent`, where the first digit is not zero.
 #[inline(always)]
-fn push_digits(digits: &[u8], exponent: i64, out: &mut Buffer) {
+fn push_digits<'a>(mut digits: impl Iterator<Item = &'a u8>, exponent: i64, out: &mut Buffer) {
     let head = (UNIT + exponent).clamp(TINY.into(), HUGE.into()) as u8;
     out.push(head);
     if matches!(head, TINY | HUGE) {
         out.extend(&(exponent ^ i64::MIN).to_be_bytes());
     }
-    let count = digits.iter().rposition(|&b| b != b'0').map_or(0, |last| last + 1).div_ceil(2);
-    let pairs = out.spare(count);
-    for (pair, digits) in pairs.iter_mut().zip(digits.chunks(2)) {
-        *pair = (digits[0] & 15) * 20 + digits.get(1).map_or(0, |d| d & 15) * 2 + 1;
+    while let Some(first) = digits.next() {
+        out.push((first & 15) * 20 + digits.next().map_or(0, |second| second & 15) * 2 + 1);
     }
-    pairs[count - 1] -= 1;
-    out.set_len(out.len() + count);
+    // Pairs of zeros at the end go, and the last pair says that none follows.
+    let last = out.iter().rposition(|&pair| pair != 1).unwrap_or(0);
+    out[last] -= 1;
+    out.set_len(last + 1);
 }
 
 /// The sign, the exponent and the digit pairs of an encoded number, each byte read through `mask`.

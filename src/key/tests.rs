@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::buffer::{Buffer, Padded};
 
 fn spec(types: &[KeyType]) -> KeySpec {
     KeySpec {
@@ -16,7 +17,7 @@ fn spec(types: &[KeyType]) -> KeySpec {
 
 fn encode(spec: &KeySpec, text: &str) -> Option<Vec<u8>> {
     let mut out = Buffer::new(0);
-    spec.push_cell(0, text.as_bytes().into(), &[], &mut out).ok().map(|_| out.to_vec())
+    spec.cell(0).push(text.as_bytes().into(), &[], &mut out).ok().map(|_| out.to_vec())
 }
 
 /// Each group's spellings are one key, and the groups are in order.
@@ -73,8 +74,10 @@ fn numbers_are_equal_by_value_at_any_length() {
 
 #[test]
 fn times_are_equal_by_instant_and_never_guessed() {
-    let groups: [&[&str]; 4] = [
+    let groups: [&[&str]; 6] = [
         &["0001-01-01"],
+        &["1969-12-31T23:59:59Z"],
+        &["1969-12-31T23:59:59.000000001Z"],
         &["1969-12-31T23:59:59.5Z"],
         &[
             "2026-03-01",
@@ -120,10 +123,27 @@ proptest! {
         cells in 1..3usize,
         ignore_case: bool,
     ) {
-        let (spec, followed, mut out) = (KeySpec { ignore_case, ..spec(&vec![kind; cells]) }, text.clone() + &"9".repeat(200), [0; USUAL_ROOM]);
-        if let Some(len) = spec.encode_usual(0, Padded::new(followed.as_bytes(), text.len()), &mut out) {
+        let (spec, followed, mut out) = (KeySpec { ignore_case, ..spec(&vec![kind; cells]) }, text.clone() + &"9".repeat(200), [0; _]);
+        if let Some(len) = spec.cell(0).encode_usual(Padded::new(followed.as_bytes(), text.len()), &mut out) {
             prop_assert_eq!(Some(out[..len].to_vec()), encode(&spec, &text));
         }
+    }
+
+    #[test]
+    fn times_read_by_position_are_those_that_jiff_reads(
+        text in "[0-9]{4}-[01][0-9]-[0-3][0-9][ T][0-2][0-9]:[0-6][0-9]:[0-6][0-9]",
+        (at, byte) in (0..38usize, "[ -~]"),
+    ) {
+        let (spec, mut text) = (spec(&[KeyType::Time]), text);
+        if at < text.len() {
+            text.replace_range(at..=at, &byte);
+        }
+        // With a fraction it is not the usual spelling.
+        let (key, slow) = (encode(&spec, &text), encode(&spec, &format!("{text}.0")));
+        if let (Some(key), Ok(expected)) = (&key, format!("{text}Z").parse::<jiff::Timestamp>()) {
+            prop_assert_eq!(time::decode(key, 0), expected.as_nanosecond());
+        }
+        prop_assert!(key == slow || slow.is_none() && jiff::fmt::temporal::Pieces::parse(text.trim()).is_ok());
     }
 
     #[test]

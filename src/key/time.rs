@@ -1,57 +1,88 @@
-//! Instants, as five bytes of seconds and four of nanoseconds.
+//! Instants, as five bytes of seconds, then a zero or four bytes of nanoseconds.
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{Date, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Unparsed;
 use crate::buffer::Buffer;
 
-pub const LEN: usize = 9;
+/// Bytes in an instant with a fraction of a second, and in one without.
+const LONG: usize = 9;
+const SHORT: usize = 6;
+/// Set in the nanoseconds of a fraction, so that their first byte is not zero.
+const FRACTION: u32 = 1 << 30;
 /// Added to the seconds since 1970. For the years -9999 to 9999 the first byte is then neither 0 nor 255,
 /// so it differs from a blank, inverted or not.
 const BIAS: i64 = 1 << 39;
-const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+const EPOCH: Date = Date::constant(1970, 1, 1);
 
 pub fn push(text: &[u8], out: &mut Buffer) -> Result<(), Unparsed> {
-    out.extend(&encode(text).ok_or(Unparsed)?);
+    let mut encoded = [0; LONG];
+    let len = encode(text, &mut encoded).ok_or(Unparsed)?;
+    out.push_first(encoded, len);
     Ok(())
 }
 
-pub fn encode(text: &[u8]) -> Option<[u8; LEN]> {
-    let (at, offset) = match whole_seconds(text) {
-        Some(at) => (at, 0),
-        None => {
-            let pieces = Pieces::parse(text).ok()?;
-            // A zone's name without its offset would need the zone's rules.
-            let unnamed = pieces.time_zone_annotation().is_none().then_some(0);
-            let offset = pieces.to_numeric_offset().map(|offset| offset.seconds()).or(unnamed)?;
-            (pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())), offset)
-        }
-    };
-    let within_day = i32::from(at.hour()) * 3600 + i32::from(at.minute()) * 60 + i32::from(at.second());
-    let seconds = at.date().duration_since(EPOCH.date()).as_secs() + i64::from(within_day - offset);
-    Some(encode_parts(seconds, at.subsec_nanosecond() as u32))
+/// Writes the instant that `text` spells, and returns its length.
+#[inline(always)]
+pub fn encode(text: &[u8], out: &mut [u8; LONG]) -> Option<usize> {
+    let (date, seconds, nanos) = parse_usual(text).or_else(|| parse_any(text))?;
+    Some(encode_parts((day_number(date) - day_number(EPOCH)) * 86_400 + i64::from(seconds), nanos, out))
 }
 
-/// The commonest spelling, `2026-03-04 09:30:00` with a space or a `T` and perhaps a `Z`, read by position.
-fn whole_seconds(text: &[u8]) -> Option<DateTime> {
+/// Days since a 1 March before any date. Years that start in March end with their leap day.
+#[inline(always)]
+fn day_number(date: Date) -> i64 {
+    let months = (i32::from(date.year()) + 10_000) as u32 * 12 + date.month() as u32 - 3;
+    let (year, month) = (months / 12, months % 12);
+    i64::from(365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + date.day() as u32)
+}
+
+/// The date, the seconds since its midnight in UTC, and the nanoseconds.
+#[inline(never)]
+fn parse_any(text: &[u8]) -> Option<(Date, i32, u32)> {
+    let pieces = Pieces::parse(text).ok()?;
+    // A zone's name without its offset would need the zone's rules.
+    let unnamed = pieces.time_zone_annotation().is_none().then_some(0);
+    let offset = pieces.to_numeric_offset().map(|offset| offset.seconds()).or(unnamed)?;
+    let time = pieces.time().unwrap_or_default().duration_since(Time::midnight());
+    Some((pieces.date(), time.as_secs() as i32 - offset, time.subsec_nanos() as u32))
+}
+
+/// Likewise for the commonest spelling, `2026-03-04 09:30:00` with a space or a `T` and perhaps a `Z`.
+#[inline(always)]
+fn parse_usual(text: &[u8]) -> Option<(Date, i32, u32)> {
     let text: &[u8; 19] = text.strip_suffix(b"Z").unwrap_or(text).try_into().ok()?;
-    let pair = |at: usize| {
-        let [tens, ones] = [text[at], text[at + 1]].map(|b| b.wrapping_sub(b'0'));
-        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
-    };
-    matches!([text[4], text[7], text[10], text[13], text[16]], [b'-', b'-', b' ' | b'T', b':', b':'])
-        .then_some(())?;
-    let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
-    DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, 0).ok()
+    let [year, month, day] = three_pairs(*text[2..].first_chunk()?, b"00-00-00")?;
+    let [hour, minute, second] = three_pairs(*text.last_chunk()?, b"00:00:00")?;
+    let [millennium, century] = [text[0], text[1]].map(|b| i16::from(b.wrapping_sub(b'0')));
+    let year =
+        (millennium < 10 && century < 10).then(|| millennium * 1000 + century * 100 + i16::from(year))?;
+    let date = Date::new(year, month as i8, day as i8).ok()?;
+    let is_time = matches!(text[10], b' ' | b'T') && hour < 24 && minute < 60 && second < 60;
+    is_time.then_some((date, i32::from(hour) * 3600 + i32::from(minute) * 60 + i32::from(second), 0))
 }
 
-fn encode_parts(seconds: i64, nanos: u32) -> [u8; LEN] {
-    let mut encoded = [0; LEN];
-    encoded[..5].copy_from_slice(&(seconds + BIAS).to_be_bytes()[3..]);
-    encoded[5..].copy_from_slice(&nanos.to_be_bytes());
-    encoded
+/// The three numbers of `text`, if it has digits where `pattern` has zeros, and its other bytes.
+#[inline(always)]
+fn three_pairs(text: [u8; 8], pattern: &[u8; 8]) -> Option<[u8; 3]> {
+    // Added to each byte, these set its top bit unless it is a digit's value, or zero between the pairs.
+    const LIMITS: u64 = u64::from_le_bytes([0x76, 0x76, 0x7F, 0x76, 0x76, 0x7F, 0x76, 0x76]);
+    let digits = u64::from_le_bytes(text) ^ u64::from_le_bytes(*pattern);
+    let is_sound = (digits.wrapping_add(LIMITS) | digits) & u64::from_le_bytes([0x80; 8]) == 0;
+    let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8).to_le_bytes();
+    is_sound.then_some([pairs[0], pairs[3], pairs[6]])
+}
+
+#[inline(always)]
+fn encode_parts(seconds: i64, nanos: u32, out: &mut [u8; LONG]) -> usize {
+    out[..8].copy_from_slice(&((seconds + BIAS) << 24).to_be_bytes());
+    if nanos == 0 {
+        return SHORT;
+    }
+    out[5..].copy_from_slice(&(nanos | FRACTION).to_be_bytes());
+    LONG
 }
 
 /// Appends a length of time such as `1.5h`, as the instant that long after 1970.
@@ -63,14 +94,23 @@ pub fn push_span(text: &str, out: &mut Buffer) -> Result<(), Unparsed> {
     };
     let span = text.parse::<SignedDuration>().ok().and_then(|span| span.checked_mul(factor));
     let span = span.filter(|span| !span.is_negative()).ok_or(Unparsed)?;
-    out.extend(&encode_parts(span.as_secs().min(BIAS - 1), span.subsec_nanos() as u32));
+    let mut encoded = [0; LONG];
+    let len = encode_parts(span.as_secs().min(BIAS - 1), span.subsec_nanos() as u32, &mut encoded);
+    out.push_first(encoded, len);
     Ok(())
+}
+
+/// Bytes in the encoded instant at the start of `key`, with each byte read through `mask`.
+#[inline]
+pub fn len(key: &[u8], mask: u8) -> usize {
+    if key[5] == mask { SHORT } else { LONG }
 }
 
 /// Nanoseconds since 1970, with each byte read through `mask`.
 pub fn decode(encoded: &[u8], mask: u8) -> i128 {
     let number = |bytes: &[u8]| bytes.iter().fold(0, |n, b| n << 8 | i64::from(b ^ mask));
-    i128::from(number(&encoded[..5]) - BIAS) * 1_000_000_000 + i128::from(number(&encoded[5..LEN]))
+    let nanos = number(&encoded[5..len(encoded, mask)]) % i64::from(FRACTION);
+    i128::from(number(&encoded[..5]) - BIAS) * 1_000_000_000 + i128::from(nanos)
 }
 
 pub fn describe(encoded: &[u8]) -> String {

@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::buffer::{Buffer, Padded};
 use crate::cpu::{accelerated, prefetch};
 use crate::error::Result;
-use crate::key::{WORD_BYTES, common_prefix, continues, word};
+use crate::key::{WORD_BYTES, common_prefix, continues, same_start, word};
 use crate::row::{Record, records};
 
 /// Bytes that sorting takes for each row: its entry, and as much again to scatter into.
@@ -24,8 +24,8 @@ const MANY: usize = 256;
 const BITS: u32 = 11;
 /// The most entries that, with their scratch space, fit the second-level cache.
 const CACHED: usize = 24 * 1024;
-/// How many records ahead a random walk asks for memory.
-const AHEAD: usize = 24;
+/// How many records ahead a random walk asks for memory, which takes 300 ns to come in a virtual machine.
+const AHEAD: usize = 96;
 /// How often ties take another word before comparisons finish the job, which bounds the stack.
 const MOST_WORDS: usize = 12;
 
@@ -90,15 +90,12 @@ pub fn sort(arena: &mut Buffer, rows: usize) -> Sorted<'_> {
 #[inline(always)]
 fn enter(bytes: Padded, entries: &mut [Entry], depth: usize) -> Option<(bool, bool)> {
     let first = Record::new(bytes.tail()).key();
-    let (prefix, first_word) = (&first.tail()[..depth], u64::from_be_bytes(first.first_word()));
-    let short_mask = !u64::MAX.checked_shr(8 * depth as u32).unwrap_or(0);
     let (mut offset, mut last, mut in_order, mut all) = (0, 0, true, 0);
     for entry in entries {
-        prefetch(bytes.tail(), offset + 1024);
+        prefetch(bytes.tail(), offset + 4096);
         let record = Record::new(&bytes.tail()[offset..]);
         let (key, len) = (record.key(), record.len());
-        let differs = (u64::from_be_bytes(key.first_word()) ^ first_word) & short_mask != 0;
-        if key.len() < depth || differs || depth > 8 && key.tail()[..depth] != *prefix {
+        if key.len() < depth || !same_start(key, first, depth) {
             return None;
         }
         *entry = Entry { word: word(key, depth), offset: offset as u32, len: len as u32 };
@@ -128,7 +125,7 @@ fn break_ties(bytes: &[u8], entries: &mut [Entry], scratch: &mut [Entry], depth:
         let end = start + entries[start..].iter().take_while(|entry| entry.word == first).count();
         if end - start > 1 && continues(first) {
             fetched = fetched.max(start);
-            while fetched + 1 < entries.len().min(start + 3 * AHEAD) {
+            while fetched + 1 < entries.len().min(start + 2 * AHEAD) {
                 if entries[fetched].word == entries[fetched + 1].word
                     || fetched > 0 && entries[fetched].word == entries[fetched - 1].word
                 {
@@ -241,8 +238,12 @@ fn scatter(from: &[Entry], to: &mut [Entry], shift: u32, bits: u32, counts: &mut
     from.iter().for_each(|entry| counts[bucket(entry)] += 1);
     let mut start = 0;
     counts[..=mask].iter_mut().for_each(|count| start += std::mem::replace(count, start));
+    let is_cached = from.len() <= CACHED;
     for entry in from {
         let place = &mut counts[bucket(entry)];
+        if !is_cached {
+            prefetch(to, *place as usize + 4);
+        }
         to[*place as usize] = *entry;
         *place += 1;
     }

@@ -77,7 +77,10 @@ impl<'a> Sorter<'a> {
 
     fn open(&self, place: Place, spiller: &mut Spiller) -> Result<Arena> {
         let state = &mut *lock(&self.state);
-        let wanted = state.expected.max(2 * state.seen) / ARENA_FRACTION.max(4 * self.arenas);
+        // Records can be larger than their text, but past half as large again the input was not all known.
+        let likely =
+            if state.seen <= state.expected + state.expected / 2 { state.expected } else { 2 * state.seen };
+        let wanted = likely / ARENA_FRACTION.max(4 * self.arenas);
         let least = self.budget.arena.0.min(self.memory / self.arenas / 8);
         let size = wanted.max(least).min(self.memory / self.arenas).min(self.budget.arena.1);
         // Growing in steps lets most arenas reuse the pages of the one before.

@@ -9,15 +9,14 @@ use super::range::{Grouping, Ranges, Shares};
 use super::{Cursor, tree};
 use crate::budget::Budget;
 use crate::control::{Control, Phase, lock};
-use crate::disk::Appender;
 use crate::error::Result;
 use crate::row::Record;
 use crate::spill::{Block, Pools, Run, RunReader, Spiller, TempSpace};
 
-/// Bytes of memory for merging `run` with the smallest reads. A cursor's last buffer may still be in a
-/// range when it reads the next.
+/// Bytes of memory for merging `run` with the smallest reads. A buffer that a cursor has left counts in the
+/// weight of a range.
 fn cursor_memory(run: &Run, budget: &Budget) -> usize {
-    2 * RunReader::buffer_size(run, budget.read.0)
+    RunReader::buffer_size(run, budget.read.0)
         + Block::weigh(run.bytes as usize, run.rows as usize).min(2 * budget.block)
 }
 
@@ -31,12 +30,13 @@ pub fn open_runs<'a>(
 ) -> Vec<Cursor<'a>> {
     let spare = memory.saturating_sub(runs.iter().map(|run| cursor_memory(run, budget)).sum());
     let on_disk = runs.iter().filter(|run| run.resident() == 0).count().max(1);
-    let pools = Pools::new((budget.read.0 + spare / on_disk / 2).min(budget.read.1), budget);
-    let open = |run: Run| {
-        let (tag, reader) = (run.place.tag, RunReader::new(run, &pools, control));
+    let pools = Pools::new((budget.read.0 + spare / on_disk).min(budget.read.1), budget);
+    let count = runs.len();
+    let open = |(index, run): (usize, Run)| {
+        let (tag, reader) = (run.place.tag, RunReader::new(run, &pools, control).staggered(index, count));
         Cursor { tag, blocks: Box::new(if release { reader.releasing() } else { reader }) }
     };
-    runs.into_iter().map(open).collect()
+    runs.into_iter().enumerate().map(open).collect()
 }
 
 /// Merges `runs`, which are in order, until their cursors fit in `allowed` bytes. It uses `memory` for that.
@@ -55,8 +55,8 @@ pub fn merge_down(
             return Ok(runs);
         }
         let costliest = runs.iter().map(cost).max().unwrap_or(0);
-        let workers = (memory / (3 * costliest + Appender::memory(budget))).clamp(1, budget.threads);
-        let share = (memory / workers).saturating_sub(Appender::memory(budget));
+        let workers = (memory / (3 * costliest + budget.writes.memory())).clamp(1, budget.threads);
+        let share = (memory / workers).saturating_sub(budget.writes.memory());
         // How many runs must go. If that is most of them, the last merge may as well be a narrow one.
         let excess = (total.saturating_sub(allowed).div_ceil((total / runs.len()).max(1)))
             .max(runs.len().saturating_sub(fan_in));

@@ -70,7 +70,8 @@ impl Range {
     /// Bytes of memory that the range holds, and that working on it takes.
     pub fn weight(&self, budget: &Budget) -> usize {
         // A long row is copied for the output, perhaps twice.
-        let longest = self.blocks().filter(|block| block.rows == 1).map(Block::weight).max().unwrap_or(0);
+        let longest =
+            self.blocks().filter(|block| block.rows == 1).map(|block| block.bytes().len()).max().unwrap_or(0);
         let extra = match &self.work {
             Work::Hot(group, total) => group.working_memory(budget) + total.map_or(0, |_| group.memory()),
             Work::AsOf(Some(before), _) => 2 * before.record.len(),

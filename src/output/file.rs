@@ -6,107 +6,16 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::bytes::{Bytes, To};
+use super::caller::{Caller, Row, deliver};
 use super::encode::Compressor;
 use super::{Body, Destination, OutputPlan, Packing, Piece, Target, parquet};
 use crate::budget::Budget;
-use crate::buffer::{Buffer, Padded};
-use crate::cell::read_counted;
+use crate::buffer::Buffer;
 use crate::control::Control;
 use crate::disk::{Appender, StagedFile, StagedFolder};
 use crate::error::{Error, Result, shown};
 use crate::report::OutputSummary;
-
-/// One joined row, lent to a callback.
-#[derive(Clone, Copy)]
-pub struct Row<'a> {
-    columns: &'a [&'a str],
-    cells: &'a [Option<&'a str>],
-}
-
-impl<'a> Row<'a> {
-    /// The names of the columns.
-    pub fn columns(&self) -> &'a [&'a str] {
-        self.columns
-    }
-
-    /// The cells, as text. `None` is a cell of a missing side, or a Parquet null.
-    pub fn cells(&self) -> &'a [Option<&'a str>] {
-        self.cells
-    }
-
-    /// The cell of the first column with this name.
-    pub fn get(&self, column: &str) -> Option<&'a str> {
-        self.cells[self.columns.iter().position(|name| *name == column)?]
-    }
-}
-
-/// Where a library's caller wants the rows.
-pub enum Caller<'a> {
-    Writer(&'a mut (dyn Write + Send)),
-    Rows(&'a mut (dyn FnMut(Row) + Send)),
-}
-
-impl<'a> Caller<'a> {
-    /// The same, for no longer than the plan lives.
-    pub fn shorten<'s>(self) -> Caller<'s>
-    where
-        'a: 's,
-    {
-        match self {
-            Caller::Writer(writer) => Caller::Writer(writer),
-            Caller::Rows(take) => Caller::Rows(take),
-        }
-    }
-}
-
-/// The bytes of one file or stream.
-pub struct Bytes<'a> {
-    to: To<'a>,
-    written: u64,
-}
-
-enum To<'a> {
-    Disk(Appender),
-    Stream(Box<dyn Write + Send + 'a>, String, Arc<Control>),
-    /// A stream whose reader has closed it.
-    Closed,
-}
-
-impl Bytes<'_> {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.written += bytes.len() as u64;
-        match &mut self.to {
-            To::Disk(appender) => appender.append(bytes),
-            _ => self.stream(|stream| stream.write_all(bytes)),
-        }
-    }
-
-    fn stream(&mut self, call: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let To::Stream(stream, name, control) = &mut self.to else { return Ok(()) };
-        match control.io(|| call(stream)) {
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => self.to = To::Closed,
-            other => other.map_err(|cause| Error::machine(format_args!("write {name}"), cause))?,
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        match &mut self.to {
-            To::Disk(appender) => appender.flush().and_then(|()| appender.file().sync()),
-            _ => self.stream(|stream| stream.flush()),
-        }
-    }
-}
-
-impl Write for Bytes<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.append(bytes).map(|()| bytes.len()).map_err(io::Error::other)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
 
 enum Home<'a> {
     File(StagedFile),
@@ -182,31 +91,35 @@ impl<'a> Output<'a> {
         if let Home::Folder(folder, _) = self.home { Some(folder) } else { None }
     }
 
+    /// Whether nothing of it shows before it is published.
+    pub fn is_staged(&self) -> bool {
+        matches!(self.home, Home::File(_) | Home::Folder(..))
+    }
+
     /// Whether the reader of a stream has closed it.
     pub fn is_closed(&self) -> bool {
         let bytes = self.open.as_ref().map(|open| match open {
             Open::Text(bytes) => bytes,
             Open::Parquet(file) => file.inner(),
         });
-        self.closed || bytes.is_some_and(|bytes| matches!(bytes.to, To::Closed))
+        self.closed || bytes.is_some_and(Bytes::is_closed)
     }
 
     /// Ends the parts before `part`, and begins it.
     fn reach(&mut self, part: u32) -> Result<()> {
         while self.begun <= part {
             self.end_part()?;
+            let to_disk = |file| To::Disk(Appender::new(file, 0, self.plan.writes(self.budget)));
             let to = match &mut self.home {
-                Home::File(staged) => To::Disk(Appender::new(staged.file().clone(), 0, self.budget)),
-                Home::Folder(folder, _) => To::Disk(Appender::new(
-                    folder.create_file(&part_name(self.begun, self.plan.packing))?,
-                    0,
-                    self.budget,
-                )),
+                Home::File(staged) => to_disk(staged.file().clone()),
+                Home::Folder(folder, _) => {
+                    to_disk(folder.create_file(&part_name(self.begun, self.plan.packing))?)
+                }
                 Home::Stream(stream) => stream.take().unwrap_or(To::Closed),
                 Home::Rows(_) => To::Closed,
             };
             self.begun += 1;
-            let bytes = Bytes { to, written: 0 };
+            let bytes = Bytes::new(to);
             if self.plan.packing == Packing::Parquet {
                 self.open =
                     Some(Open::Parquet(Box::new(parquet::FileWriter::new(bytes, self.plan, self.budget)?)));
@@ -236,7 +149,7 @@ impl<'a> Output<'a> {
         };
         bytes.finish()?;
         self.written.bytes += bytes.written;
-        self.closed |= matches!(bytes.to, To::Closed);
+        self.closed |= bytes.is_closed();
         Ok(())
     }
 
@@ -282,24 +195,6 @@ impl<'a> Output<'a> {
             Home::Folder(folder, _) => folder.publish(),
             Home::Stream(_) | Home::Rows(_) => Ok(()),
         }
-    }
-}
-
-fn deliver(rows: Padded, plan: &OutputPlan, take: &mut dyn FnMut(Row)) {
-    let columns: Vec<&str> = plan.columns.iter().map(|column| &*column.name).collect();
-    let (mut cells, mut at) = (vec![None; columns.len()], 0);
-    // Lengths below 128 are ASCII, so rows of short cells are text as a whole, and one check does for all.
-    let whole = simdutf8::basic::from_utf8(rows.bytes()).ok();
-    while at < rows.len() {
-        for cell in &mut cells {
-            *cell = read_counted(rows, &mut at).map(|text| {
-                whole
-                    .and_then(|whole| whole.get(at - text.len()..at))
-                    .or_else(|| str::from_utf8(text.bytes()).ok())
-                    .unwrap_or_default()
-            });
-        }
-        take(Row { columns: &columns, cells: &cells });
     }
 }
 

@@ -5,10 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::budget::{Budget, KIB, MIB};
+use crate::budget::{Budget, KIB, MIB, Writes};
 use crate::cell::{CellFormat, Delimiter};
 use crate::column::Column;
-use crate::disk::Appender;
 use crate::error::{Error, Result, shown};
 
 /// A format by its name: `csv`, `tsv` or `parquet`, with `.gz` or `.zst` after the first two.
@@ -109,9 +108,15 @@ pub struct OutputPlan {
     pub columns: Vec<Column>,
     pub header: bool,
     pub sync: bool,
+    /// Whether it takes the joined rows, and so most of the bytes.
+    pub is_main: bool,
 }
 
 impl OutputPlan {
+    pub fn writes(&self, budget: &Budget) -> Writes {
+        if self.is_main { budget.main_writes } else { budget.writes }
+    }
+
     /// Bytes of rows that are packed together. Compressors want more than the second-level cache does.
     pub fn piece_size(&self, budget: &Budget) -> usize {
         match self.packing {
@@ -129,6 +134,6 @@ impl OutputPlan {
             Packing::Zstd => (0, piece + MIB + piece / 2),
             Packing::Parquet => super::parquet::memory(self, budget),
         };
-        (Appender::memory(budget) + shared, piece + packer)
+        (self.writes(budget).memory() + shared, piece + packer)
     }
 }

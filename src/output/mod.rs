@@ -1,5 +1,7 @@
 //! Outputs: rows from many threads, put in order, encoded, written and published.
 
+mod bytes;
+mod caller;
 mod encode;
 mod file;
 mod format;
@@ -7,7 +9,8 @@ mod format;
 pub mod parquet;
 mod sink;
 
+pub use caller::{Caller, Row};
 pub use encode::Writer;
-pub use file::{Caller, Output, Outputs, Row, part_name};
+pub use file::{Output, Outputs, part_name};
 pub use format::{Format, OutputPlan, Packing, Target};
 pub use sink::{Body, Destination, Piece, Sink};

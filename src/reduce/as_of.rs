@@ -5,9 +5,12 @@
 //! further away. So it is counted when that row comes, which may be in the next range.
 
 use super::Reducer;
+use crate::buffer::Padded;
+use crate::cpu::accelerated;
 use crate::error::Result;
+use crate::key::same_start;
 use crate::merge::{Before, Range, tree};
-use crate::row::Record;
+use crate::row::{Record, Tagged};
 
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
@@ -23,32 +26,51 @@ impl Reducer<'_> {
         let mut latest =
             before.map(|before| Latest { record: Record::new(&before.record), counted: before.followed });
         tree::merge(&range.stretches, |rows| {
-            for row in rows {
-                let is_left = row.tag as usize == LEFT;
-                let partner = latest.filter(|latest| is_left && self.pairs(latest.record, row.record));
-                self.count_latest(&mut latest, partner.is_some())?;
-                match partner {
-                    Some(partner) => self.write_pair(row.record, partner.record)?,
-                    None if is_left => self.unpaired(LEFT, row.record)?,
-                    None => latest = Some(Latest { record: row.record, counted: false }),
-                }
-            }
-            Ok(())
+            accelerated(
+                #[inline(always)]
+                || self.pair_rows(rows, &mut latest),
+            )
         })?;
         if last { self.count_latest(&mut latest, false) } else { Ok(()) }
     }
 
-    #[inline]
-    fn pairs(&self, right: Record, left: Record) -> bool {
-        let (right, left, spec) = (right.key().bytes(), left.key().bytes(), self.spec);
-        let group = spec.group_len(right);
-        left.starts_with(&right[..group])
-            && !spec.is_blank(left)
-            && !spec.is_blank(right)
-            && spec.within_tolerance(right, left, group)
+    #[inline(always)]
+    fn pair_rows<'r>(&mut self, mut rows: &[Tagged<'r>], latest: &mut Option<Latest<'r>>) -> Result<()> {
+        while let [row, rest @ ..] = rows {
+            let paired = latest.map_or(0, |latest| self.partners(latest.record, rows));
+            self.count_latest(latest, paired > 0)?;
+            match *latest {
+                Some(Latest { record, .. }) if paired > 0 => {
+                    self.emitter.set_part(self.spec.part(record.key().bytes()))?;
+                    self.usual(RIGHT, record, &rows[..paired], &mut [None, None])?;
+                    rows = &rows[paired..];
+                    continue;
+                }
+                _ if row.tag as usize == LEFT => self.unpaired(LEFT, row.record)?,
+                _ => *latest = Some(Latest { record: row.record, counted: false }),
+            }
+            rows = rest;
+        }
+        Ok(())
     }
 
-    #[inline]
+    /// How many of `rows`, from the first on, are left rows that pair with `right`.
+    #[inline(always)]
+    fn partners(&self, right: Record, rows: &[Tagged]) -> usize {
+        let (right, spec) = (right.key(), self.spec);
+        let Some(as_of) = spec.as_of.as_ref().filter(|_| !spec.is_blank(right.bytes())) else { return 0 };
+        let group = spec.group_len(right.bytes());
+        let pairs = |left: Padded| {
+            left.len() > group
+                && same_start(left, right, group)
+                && !spec.is_blank(left.bytes())
+                && as_of
+                    .tolerates(&right.bytes()[group..right.len() - 1], &left.bytes()[group..left.len() - 1])
+        };
+        rows.iter().take_while(|row| row.tag as usize == LEFT && pairs(row.record.key())).count()
+    }
+
+    #[inline(always)]
     fn count_latest(&mut self, latest: &mut Option<Latest>, matched: bool) -> Result<()> {
         let Some(latest) = latest.as_mut().filter(|latest| !latest.counted) else { return Ok(()) };
         latest.counted = true;
@@ -59,13 +81,7 @@ impl Reducer<'_> {
         Ok(())
     }
 
-    #[inline]
-    fn write_pair(&mut self, left: Record, right: Record) -> Result<()> {
-        self.tally.count(LEFT, true, 1);
-        self.emitter.set_part(self.spec.part(left.key().bytes()))?;
-        if self.admit(1) { self.emitter.emit(0, &[Some(left), Some(right)]) } else { Ok(()) }
-    }
-
+    #[inline(never)]
     fn unpaired(&mut self, tag: usize, record: Record) -> Result<()> {
         let key = record.key().bytes();
         if !self.spec.is_blank(key) {

@@ -154,7 +154,9 @@ impl Reducer<'_> {
                 }
                 counts[slot.start as usize] += 1;
                 match table.group(slot) {
-                    [held] if self.writes_pairs => self.usual(held, &[row], &mut slots)?,
+                    [held] if self.writes_pairs => {
+                        self.usual(held.tag as usize, held.record, &[row], &mut slots)?
+                    }
                     held => self.group(key, Held::Rows(held), &[row], None, &mut slots)?,
                 }
             }

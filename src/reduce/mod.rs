@@ -166,7 +166,7 @@ impl<'a> Reducer<'a> {
                 streamed @ [second, ..] if self.is_usual(first, second, key) => {
                     let count = streamed.len() as u64;
                     self.emitter.set_part(self.spec.part(key))?;
-                    self.usual(first, streamed, slots)?;
+                    self.usual(first.tag as usize, first.record, streamed, slots)?;
                     self.tally.count(first.tag as usize, true, 1);
                     self.tally.weigh(key, count + 1, count, self.spec);
                 }
@@ -184,13 +184,19 @@ impl<'a> Reducer<'a> {
 
     /// Joins `streamed` rows with the one `held` row of their group, as [`Reducer::group`] would.
     #[inline(always)]
-    fn usual<'r>(&mut self, held: &Tagged<'r>, streamed: &[Tagged<'r>], slots: &mut Slots<'r>) -> Result<()> {
+    fn usual<'r>(
+        &mut self,
+        held_tag: usize,
+        held: Record<'r>,
+        streamed: &[Tagged<'r>],
+        slots: &mut Slots<'r>,
+    ) -> Result<()> {
         let (tag, count) = (self.rules.streamed, streamed.len() as u64);
         self.tally.count(tag, true, count);
         if self.admit(count) {
-            slots[held.tag as usize] = Some(held.record);
+            slots[held_tag] = Some(held);
             self.emitter.emit_each(tag, streamed, slots)?;
-            slots[held.tag as usize] = None;
+            slots[held_tag] = None;
         }
         Ok(())
     }

@@ -26,6 +26,12 @@ impl Findings {
         Findings { sample: Sample::new(budget), failed: AtomicBool::new(false), rows: AtomicU64::new(0) }
     }
 
+    /// Forgets the counts. The sample stays: the same join finds the same keys.
+    pub fn clear(&self) {
+        self.failed.store(false, Relaxed);
+        self.rows.store(0, Relaxed);
+    }
+
     /// Whether a check has failed, so that writing more output is of no use.
     #[inline(always)]
     pub fn has_failed(&self) -> bool {

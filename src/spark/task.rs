@@ -50,14 +50,13 @@ pub fn run_spark_task(
     let Brief::<Plan> { mut plan, tmp_dir, compression } =
         brief.ok_or_else(|| Error::Usage(unseen("the output folder")))?;
     let control = Arc::new(Control::default());
+    let temp = TempSpace::new(tmp_dir, compression, &control)?;
     if kind == "reduce" {
-        let temp = TempSpace::new(tmp_dir.unwrap_or_else(system::default_tmp_dir), compression, &control)?;
         let (task, part) = (Task { plan: &plan, scratch, temp: &temp }, request(input)?);
         return task.unless_failed(1 << 32 | u64::from(part), || reply(output, &task.reduce(part, input)?));
     }
     let span: Span = request(input)?;
     adopt_files(&mut plan, &span)?;
-    let temp = TempSpace::new(tmp_dir.unwrap_or_else(system::default_tmp_dir), compression, &control)?;
     if kind == "survey" {
         tempfile::tempfile_in(scratch)
             .map_err(|cause| Error::Usage(format!("a worker cannot write to the output folder: {cause}")))?;
@@ -165,9 +164,13 @@ impl Task<'_> {
     }
 
     /// `output`, as this attempt writes it. Of a side file it writes bare rows, which the command puts together.
-    fn attempt_plan(&self, output: &OutputPlan, is_main: bool) -> OutputPlan {
+    fn attempt_plan(&self, output: &OutputPlan) -> OutputPlan {
         let plan = OutputPlan { target: Target::File(self.attempt_path()), ..output.clone() };
-        if is_main { plan } else { OutputPlan { header: false, packing: Packing::None, sync: false, ..plan } }
+        if plan.is_main {
+            plan
+        } else {
+            OutputPlan { header: false, packing: Packing::None, sync: false, ..plan }
+        }
     }
 
     fn finish(&self, mut attempt: Attempt) -> Attempt {
@@ -179,7 +182,7 @@ impl Task<'_> {
     fn map(&self, span: &Span, to: &mut dyn Write) -> Result<()> {
         let (plan, temp, budget, control) = (self.plan, self.temp, &self.plan.budget, &self.temp.control);
         let mut attempt = empty_attempt(plan);
-        let rejects_plan = plan.rejects.as_ref().map(|rejects| self.attempt_plan(rejects, false));
+        let rejects_plan = plan.rejects.as_ref().map(|rejects| self.attempt_plan(rejects));
         let rejects = Mutex::new(
             rejects_plan.as_ref().map(|plan| Output::create(plan, None, budget, control)).transpose()?,
         );
@@ -259,12 +262,7 @@ impl Task<'_> {
         drop(frame);
         spiller.finish()?;
 
-        let plans: Vec<_> = plan
-            .outputs
-            .iter()
-            .enumerate()
-            .map(|(index, output)| self.attempt_plan(output, index == 0))
-            .collect();
+        let plans: Vec<_> = plan.outputs.iter().map(|output| self.attempt_plan(output)).collect();
         let all =
             plans.iter().map(|plan| Output::create(plan, None, budget, control)).collect::<Result<_>>()?;
         let mut outputs = OnePart(Outputs { all, outlives_reader: true });

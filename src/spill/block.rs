@@ -81,13 +81,23 @@ pub struct Block {
     pub(super) last: usize,
     pub(super) end: usize,
     pub rows: usize,
+    /// Bytes of a buffer that its reader has left, and that comes back once this block and those before it
+    /// are done with.
+    pub(super) frees: usize,
 }
 
 impl Block {
     /// Takes the records of a sorted input's `batch`, and leaves it a buffer from `pool`.
     pub fn take(batch: &mut Batch, pool: &Pool) -> Block {
         let bytes = std::mem::replace(&mut batch.bytes, pool.take(0));
-        Block { start: 0, last: batch.last, end: bytes.len(), rows: batch.rows, buffer: pool.share(bytes) }
+        Block {
+            start: 0,
+            last: batch.last,
+            end: bytes.len(),
+            rows: batch.rows,
+            frees: 0,
+            buffer: pool.share(bytes),
+        }
     }
 
     #[inline]
@@ -103,9 +113,9 @@ impl Block {
         Record::new(&self.buffer.bytes().tail()[self.last..])
     }
 
-    /// Bytes of memory that merging the block can take.
+    /// Bytes of memory that the block holds, and that merging it can take.
     pub fn weight(&self) -> usize {
-        Block::weigh(self.end - self.start, self.rows)
+        Block::weigh(self.end - self.start, self.rows) + self.frees
     }
 
     #[inline(always)]
@@ -119,8 +129,7 @@ impl Block {
         for record in records(self.bytes()).take_while(|record| wanted(record.key())) {
             (last, end, rows) = (end, end + record.len(), rows + 1);
         }
-        let front =
-            (rows > 0).then(|| Block { buffer: self.buffer.clone(), start: self.start, last, end, rows });
+        let front = (rows > 0).then(|| Block { last, end, rows, frees: 0, ..self.clone() });
         (self.start, self.rows) = (end, self.rows - rows);
         front
     }

@@ -2,7 +2,9 @@
 //!
 //! An entry is the runs of one input file and a manifest that is renamed into place after them. Its name is
 //! a hash of the file's identity and of everything that shapes a run. Nothing is synced, because nothing
-//! is trusted: an entry is used only after every block of it has passed its checksum.
+//! is trusted: no row of a block is used before the block has passed its checksum. A job that can start over
+//! leaves that to its merge, and so reads each block once. Any other job, and one that has had to start over,
+//! reads each entry through before it takes it.
 //!
 //! A job holds a shared lock on the folder while it lives. Entries are removed only under the exclusive
 //! lock, so no job loses a run that it is reading.
@@ -13,12 +15,13 @@ use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::run::{Place, Run, RunWriter, Store};
+use super::run::{Named, Place, Run, RunWriter, Store};
 use super::{Pools, RunReader, TempSpace};
 use crate::budget::Budget;
 use crate::control::Control;
@@ -71,11 +74,14 @@ impl Entry {
 pub struct Cache {
     folder: PathBuf,
     lock: File,
+    /// Whether entries are taken unread, and whether a run of one has then failed to be read.
+    hopeful: AtomicBool,
+    failed: Arc<AtomicBool>,
     control: Arc<Control>,
 }
 
 impl Cache {
-    pub fn open(folder: &Path, control: &Arc<Control>) -> Result<Cache> {
+    pub fn open(folder: &Path, can_start_over: bool, control: &Arc<Control>) -> Result<Cache> {
         let lock = control.io(|| {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             tempfile::tempfile_in(folder).map_err(|cause| cause.kind())?;
@@ -84,6 +90,8 @@ impl Cache {
         let cache = Cache {
             lock: lock.map_err(|cause| unwritable(folder, cause))?,
             folder: folder.into(),
+            hopeful: can_start_over.into(),
+            failed: Arc::default(),
             control: control.clone(),
         };
         cache.sweep();
@@ -91,24 +99,34 @@ impl Cache {
         Ok(cache)
     }
 
+    /// Whether a run that was taken unread has turned out damaged. From then on, entries are read first.
+    pub fn asks_to_start_over(&self) -> bool {
+        self.hopeful.swap(false, Relaxed) && self.failed.load(Relaxed)
+    }
+
+    fn store_at(&self, path: PathBuf) -> Store {
+        Store::Named(Arc::new(Named { path, failed: self.failed.clone() }))
+    }
+
     fn run_path(&self, run: &Run) -> PathBuf {
         self.folder.join(format!("{PREFIX}{:016x}.run", run.salt))
     }
 
-    /// The stored entry of the same name as `wanted`, if it is whole and its rows fit `budget`.
+    /// The stored entry of the same name as `wanted`, unless it is known to be damaged or its rows do not fit `budget`.
     pub fn load(&self, wanted: &Entry, budget: &Budget) -> Option<Entry> {
         let manifest = self.folder.join(&wanted.name);
         let mut entry = Entry::read(&manifest)?;
-        let pools = Pools::new(budget.write, budget);
+        let pools = Pools::new(budget.writes.size, budget);
         for run in &mut entry.runs {
             let path = self.run_path(run);
             // Another user who can write to the folder must not be able to supply rows.
             fs::metadata(&path).ok().filter(|file| file.uid() == rustix::process::geteuid().as_raw())?;
-            run.store = Store::Named(path.into());
+            run.store = self.store_at(path);
             (run.longest as usize <= budget.max_record()).then_some(())?;
-            RunReader::new(run.clone(), &pools, &self.control)
-                .try_for_each(|block| block.and(self.control.check()))
-                .ok()?;
+            if !self.hopeful.load(Relaxed) {
+                let mut blocks = RunReader::new(run.clone(), &pools, &self.control);
+                blocks.try_for_each(|block| block.and(self.control.check())).ok()?;
+            }
         }
         let _ = File::open(&manifest).and_then(|file| file.set_modified(SystemTime::now()));
         Some(entry)
@@ -124,7 +142,7 @@ impl Cache {
     ) -> Result<Run> {
         let (file, name) = self.create()?.into_parts();
         let file = DiskFile::new(file, format!("the cache {}", shown(&self.folder)), false, &self.control);
-        let mut appender = Appender::new(file, 0, budget);
+        let mut appender = Appender::new(file, 0, budget.writes);
         let mut writer = RunWriter::on_disk(place, &mut appender, temp.compression, budget);
         fill(&mut writer)?;
         let mut run = writer.finish()?;
@@ -132,7 +150,7 @@ impl Cache {
         appender.flush()?;
         let path = self.run_path(&run);
         self.io(|| Ok(name.persist(&path)?))?;
-        run.store = Store::Named(path.into());
+        run.store = self.store_at(path);
         temp.count(&run);
         Ok(run)
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::{Block, Pool, Shared};
 use super::run::{Header, Run, Store};
@@ -47,6 +48,8 @@ pub struct RunReader {
     rows: u64,
     /// How far the run's space has been given back, if it is to be.
     released: Option<u64>,
+    /// Bytes of the next read.
+    read: usize,
 }
 
 impl RunReader {
@@ -58,7 +61,14 @@ impl RunReader {
     pub fn new(run: Run, pools: &Pools, control: &Arc<Control>) -> RunReader {
         let window = if let Store::Memory(bytes) = &run.store { Some((bytes.clone(), 0)) } else { None };
         let (offset, pools, control) = (run.extent.start, pools.clone(), control.clone());
-        RunReader { run, pools, control, window, offset, number: 0, rows: 0, released: None }
+        let read = pools.reads.size;
+        RunReader { run, pools, control, window, offset, number: 0, rows: 0, released: None, read }
+    }
+
+    /// Shortens the first read to a share that differs for each of `count` readers. Runs of like data would
+    /// otherwise all run dry together, and the disk and the workers would take turns instead of overlapping.
+    pub fn staggered(self, index: usize, count: usize) -> RunReader {
+        RunReader { read: self.read * (index + 1) / count, ..self }
     }
 
     /// Makes the reader give temporary space back as it passes.
@@ -101,7 +111,18 @@ impl RunReader {
             last: start + header.last,
             end: start + header.bytes,
             rows: header.rows,
+            frees: self.spent_window(),
         }))
+    }
+
+    /// Bytes of the window's buffer if the next block needs another, and else none.
+    fn spent_window(&self) -> usize {
+        let Some((buffer, base)) = self.window.as_ref().filter(|_| self.offset < self.run.extent.end) else {
+            return 0;
+        };
+        let rest = &buffer.bytes().bytes()[(self.offset - base) as usize..];
+        let has_next = rest.len() >= Header::LEN && Header::LEN + Header::decode(rest).stored <= rest.len();
+        if has_next { 0 } else { buffer.bytes().tail().len() }
     }
 
     /// A buffer that has the next `len` bytes, and where they start in it.
@@ -117,7 +138,8 @@ impl RunReader {
         }
         self.window = None;
         let base = self.offset - self.offset % PAGE as u64;
-        let until = end.max(base + self.pools.reads.size as u64).min(self.run.extent.end);
+        let read = std::mem::replace(&mut self.read, self.pools.reads.size);
+        let until = end.max(base + read as u64).min(self.run.extent.end);
         let size = (until - base).next_multiple_of(PAGE as u64) as usize;
         let mut buffer = self.pools.reads.take(size);
         match &self.run.store {
@@ -129,7 +151,8 @@ impl RunReader {
                     file.release(std::mem::replace(released, base), base);
                 }
             }
-            Store::Named(path) => {
+            Store::Named(named) => {
+                let path = &named.path;
                 let file = self.control.io(|| File::open(path));
                 let file =
                     file.map_err(|cause| Error::machine(format_args!("read {}", shown(path)), cause))?;
@@ -138,7 +161,7 @@ impl RunReader {
         }
         buffer.set_len(size);
         #[cfg(test)]
-        if self.control.faults.damage_read.fetch_sub(1, std::sync::atomic::Ordering::Relaxed) == 1 {
+        if self.control.faults.damage_read.fetch_sub(1, Relaxed) == 1 {
             buffer[(self.offset - base) as usize + self.run.salt as usize % len] ^=
                 1 << (self.run.salt >> 61);
         }
@@ -152,7 +175,11 @@ impl Iterator for RunReader {
     type Item = Result<Block>;
 
     fn next(&mut self) -> Option<Result<Block>> {
-        self.read_block().transpose()
+        let block = self.read_block();
+        if let (Err(_), Store::Named(named)) = (&block, &self.run.store) {
+            named.failed.store(true, Relaxed);
+        }
+        block.transpose()
     }
 }
 

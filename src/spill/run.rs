@@ -1,8 +1,9 @@
 //! The run format and its writer. `docs/run-format.md` describes the bytes.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
@@ -51,13 +52,20 @@ pub struct Run {
 pub(super) enum Store {
     Memory(Arc<Shared>),
     Temp(Arc<DiskFile>),
-    /// Opened for each read, so that thousands of runs need no descriptors.
-    Named(Box<Path>),
+    Named(Arc<Named>),
+}
+
+/// A file of the cache. It is opened for each read, so that thousands of runs need no descriptors.
+#[derive(Default)]
+pub(super) struct Named {
+    pub path: PathBuf,
+    /// Set if it cannot be read back.
+    pub failed: Arc<AtomicBool>,
 }
 
 impl Default for Store {
     fn default() -> Store {
-        Store::Named(Path::new("").into())
+        Store::Named(Arc::default())
     }
 }
 

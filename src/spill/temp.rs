@@ -10,6 +10,7 @@ use crate::control::{Control, lock};
 use crate::disk::{Appender, DiskFile};
 use crate::error::{Error, Result, shown};
 use crate::report::SpillSummary;
+use crate::system;
 
 pub struct TempSpace {
     folder: PathBuf,
@@ -21,10 +22,14 @@ pub struct TempSpace {
 }
 
 impl TempSpace {
-    /// Fails at once if `folder` cannot take a file.
-    pub fn new(folder: PathBuf, compression: SpillCompression, control: &Arc<Control>) -> Result<TempSpace> {
+    /// Fails at once if `folder`, or else the default one, cannot take a file.
+    pub fn new(
+        folder: Option<PathBuf>,
+        compression: SpillCompression,
+        control: &Arc<Control>,
+    ) -> Result<TempSpace> {
         let temp = TempSpace {
-            folder,
+            folder: folder.unwrap_or_else(system::default_tmp_dir),
             compression,
             control: control.clone(),
             idle: Mutex::default(),
@@ -77,7 +82,7 @@ impl Spiller<'_> {
                 if !self.budget.direct_spill {
                     file.stay_cached();
                 }
-                Appender::new(file, end, self.budget)
+                Appender::new(file, end, self.budget.writes)
             }
         };
         Ok(self.appender.insert(appender))

@@ -16,10 +16,11 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use crate::buffer::{Buffer, Padded};
 use crate::cell::{Cell, CellFormat, write_counted};
 use crate::column::{Packed, stored_type};
+use crate::cpu::accelerated;
 use crate::error::{Error, Result, escaped};
 use crate::input::encode::{Context, Encoder, Row, Step};
 use crate::input::table::Source;
-use crate::key::Unparsed;
+use crate::key::{KeyCell, Unparsed};
 
 pub struct Chunk {
     batch: RecordBatch,
@@ -44,6 +45,8 @@ struct Cells {
     values: Values,
 }
 
+/// With a tag of its own, which is quicker to read for each cell.
+#[repr(u8)]
 enum Values {
     Integers(Int64Array),
     Fixed(arrow::buffer::Buffer, usize),
@@ -200,6 +203,14 @@ impl Chunk {
         if self.done == 0 {
             self.prepare(context)?;
         }
+        accelerated(
+            #[inline(always)]
+            || self.encode(context, encoder),
+        )
+    }
+
+    #[inline(always)]
+    fn encode(&mut self, context: &Context, encoder: &mut Encoder) -> Result<bool> {
         while self.done < self.batch.num_rows() && !encoder.is_full() {
             let row = ParquetRow {
                 columns: &self.prepared,
@@ -230,17 +241,16 @@ impl Row for ParquetRow<'_> {
     fn push_key(
         &self,
         field: usize,
-        index: usize,
-        context: &Context,
+        key: KeyCell,
+        nulls: &[String],
         out: &mut Buffer,
     ) -> Result<bool, Unparsed> {
-        let (spec, nulls, mut digits) = (context.spec, &context.table.nulls, itoa::Buffer::new());
+        let mut digits = itoa::Buffer::new();
         match self.columns[field].key.as_ref().filter(|cells| !cells.is_null(self.index)) {
             Some(Cells { values: Values::Integers(array), .. }) => {
-                spec.push_integer(index, array.value(self.index), nulls, out)
+                key.push_integer(array.value(self.index), nulls, out)
             }
-            cells => spec.push_cell(
-                index,
+            cells => key.push(
                 cells.and_then(|cells| cells.get(self.index, &mut digits)).unwrap_or_default(),
                 nulls,
                 out,

@@ -7,7 +7,7 @@ mod properties;
 use std::sync::Arc;
 
 use super::{Job, on_this_machine, run};
-use crate::budget::{Budget, KIB, MIB};
+use crate::budget::{Budget, KIB, MIB, Writes};
 use crate::buffer::PAGE;
 use crate::control::Control;
 use crate::error::Result;
@@ -15,6 +15,7 @@ use crate::report::Summary;
 
 /// A budget whose arenas, blocks and ranges hold about `rows` short rows. With `spills`, no run stays in memory.
 fn tiny(rows: usize, threads: usize, spills: bool) -> Budget {
+    let writes = Writes { size: PAGE, behind: threads - 1 };
     Budget {
         total: 3 * MIB,
         work: if spills { 2 * MIB } else { 64 * MIB },
@@ -22,8 +23,8 @@ fn tiny(rows: usize, threads: usize, spills: bool) -> Budget {
         max_row: 32 * KIB,
         chunk: 16 * rows,
         block: 24 * rows,
-        write: PAGE,
-        behind: threads - 1,
+        writes,
+        main_writes: writes,
         direct_spill: rows.is_multiple_of(2),
         arena: (256 + 128 * rows, 256 + 128 * rows),
         read: (PAGE, PAGE),

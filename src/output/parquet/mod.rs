@@ -1,6 +1,7 @@
 //! Parquet output. Workers encode row groups side by side, and the file only appends them.
 
 mod arrays;
+mod repeats;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -10,9 +11,9 @@ use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
 };
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type};
 use parquet::errors::ParquetError;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::OutputPlan;
@@ -21,6 +22,7 @@ use crate::buffer::Padded;
 use crate::column::Column;
 use crate::error::{Error, Result, counted, escaped};
 use arrays::Unpacker;
+use repeats::Variety;
 
 /// Bytes of memory that one leaf column's encoder takes before it has any rows.
 const ENCODER_MEMORY: usize = 96 * KIB;
@@ -67,7 +69,7 @@ pub fn check(plan: &OutputPlan, budget: &Budget) -> Result<()> {
     budget.afford(4 * leaves * ENCODER_MEMORY + 6 * plan.piece_size(budget), || {
         format!("writing {} to Parquet", counted(leaves, "column"))
     })?;
-    GroupEncoder::new(plan, budget).map(drop)
+    GroupEncoder::new(plan, budget)?.start().map(drop)
 }
 
 fn failure(cause: impl Into<ParquetError>) -> Error {
@@ -82,24 +84,22 @@ fn failure(cause: impl Into<ParquetError>) -> Error {
     }
 }
 
-fn open<W: Write + Send>(
-    to: W,
-    plan: &OutputPlan,
-) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory)> {
+fn properties() -> WriterPropertiesBuilder {
     // Page indexes would stay in memory until the file is closed.
-    let properties = WriterProperties::builder()
+    WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
-        .set_data_page_size_limit(256 * KIB);
-    // The least and greatest string cost a tenth of the encoding, and help only in the column that leads the order.
-    let strings = plan.columns.iter().skip(1).filter(|column| column.is_text());
-    let properties = strings.fold(properties, |properties, column| {
-        properties.set_column_statistics_enabled(column.name.as_str().into(), EnabledStatistics::None)
-    });
-    ArrowWriter::try_new(to, schema(plan), Some(properties.build()))
-        .and_then(ArrowWriter::into_serialized_writer)
-        .map_err(failure)
+        .set_data_page_size_limit(256 * KIB)
+}
+
+fn open<W: Write + Send>(
+    to: W,
+    schema: SchemaRef,
+    properties: WriterPropertiesBuilder,
+) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory)> {
+    let writer = ArrowWriter::try_new(to, schema, Some(properties.build()));
+    writer.and_then(ArrowWriter::into_serialized_writer).map_err(failure)
 }
 
 /// An encoded row group.
@@ -129,15 +129,27 @@ pub struct GroupEncoder {
 
 impl GroupEncoder {
     pub fn new(plan: &OutputPlan, budget: &Budget) -> Result<GroupEncoder> {
-        let writers = open(std::io::sink(), plan)?.1.create_column_writers(0).map_err(failure)?;
-        let (schema, most_memory) = (schema(plan), group_memory(budget) + writers.len() * ENCODER_MEMORY);
-        Ok(GroupEncoder {
-            unpacker: Unpacker::new(&schema).map_err(failure)?,
-            schema,
-            writers,
-            rows: 0,
-            most_memory,
-        })
+        let (schema, most_memory) = (schema(plan), group_memory(budget) + leaves(plan)? * ENCODER_MEMORY);
+        let unpacker = Unpacker::new(&schema).map_err(failure)?;
+        Ok(GroupEncoder { unpacker, schema, writers: Vec::new(), rows: 0, most_memory })
+    }
+
+    /// Writers with the encodings that suit the rows so far.
+    fn start(&self) -> Result<Vec<ArrowColumnWriter>> {
+        let leaves = ArrowSchemaConverter::new().convert(&self.schema).map_err(failure)?;
+        let (varieties, mut properties) = (self.unpacker.varieties().collect::<Vec<_>>(), properties());
+        for (index, leaf) in leaves.columns().iter().enumerate() {
+            let (path, is_bytes) = (leaf.path(), leaf.physical_type() == Type::BYTE_ARRAY);
+            // The least and greatest string are costly, and help only in the column that leads the order.
+            if is_bytes && index > 0 {
+                properties = properties.set_column_statistics_enabled(path.clone(), EnabledStatistics::None);
+            }
+            let variety = varieties[leaves.get_column_root_idx(index)];
+            if variety == Some(Variety::Unique) || variety == Some(Variety::Many) && !is_bytes {
+                properties = properties.set_column_dictionary_enabled(path.clone(), false);
+            }
+        }
+        open(std::io::sink(), self.schema.clone(), properties)?.1.create_column_writers(0).map_err(failure)
     }
 
     /// Adds `rows` of counted cells, and says whether the row group is now full.
@@ -145,6 +157,9 @@ impl GroupEncoder {
         let mut at = 0;
         while at < rows.len() {
             let arrays = self.unpacker.unpack(rows, &mut at).map_err(failure)?;
+            if self.writers.is_empty() {
+                self.writers = self.start()?;
+            }
             self.rows += arrays[0].len() as u64;
             let mut writers = self.writers.iter_mut();
             for (field, array) in self.schema.fields().iter().zip(&arrays) {
@@ -177,7 +192,7 @@ pub struct FileWriter<W: Write + Send> {
 impl<W: Write + Send> FileWriter<W> {
     pub fn new(to: W, plan: &OutputPlan, budget: &Budget) -> Result<Self> {
         Ok(FileWriter {
-            file: open(to, plan)?.0,
+            file: open(to, schema(plan), properties())?.0,
             plan: plan.clone(),
             budget: budget.clone(),
             gathered: None,

@@ -1,0 +1,69 @@
+//! Finds most of the repeated cells of a column, cheaply.
+//!
+//! A join repeats each held row for all its partners, and the `parquet` crate would hash every copy for its
+//! dictionary. So each cell is first looked up in a small table that forgets on a collision, and the crate is
+//! given only what that let through. How much it let through also tells whether a dictionary pays at all.
+
+use super::arrays::Place;
+
+/// The table has 2 to this power slots, which fit the first-level cache.
+const BITS: u32 = 12;
+
+/// How many different values a column has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variety {
+    Few,
+    Many,
+    /// Next to none repeats.
+    Unique,
+}
+
+pub struct Repeats {
+    /// For each hash, the last value that had it. A stale one does no harm, since cells are compared.
+    slots: Box<[u32; 1 << BITS]>,
+    values: Vec<Place>,
+    /// The first and last bytes of each value.
+    edges: Vec<[u64; 2]>,
+}
+
+impl Default for Repeats {
+    fn default() -> Repeats {
+        Repeats { slots: Box::new([0; _]), values: Vec::new(), edges: Vec::new() }
+    }
+}
+
+impl Repeats {
+    /// The index of each of `cells` in a list of values, and that list.
+    pub fn find(&mut self, rows: &[u8], cells: &[Place]) -> (Vec<u32>, &[Place]) {
+        let Repeats { slots, values, edges } = self;
+        values.clear();
+        edges.clear();
+        let key = |&cell: &Place| {
+            let (text, len) = (cell.within(rows), cell.len as usize);
+            let mask = u64::MAX.unbounded_shr(64 - 8 * cell.len.min(8));
+            let own = [0, len.saturating_sub(8)]
+                .map(|at| u64::from_le_bytes(text.slice(at..len).first_word()) & mask);
+            let hash = (own[0] ^ own[1].rotate_left(29)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let slot = &mut slots[(hash >> (64 - BITS)) as usize];
+            let is_known = values.get(*slot as usize).is_some_and(|known| {
+                (edges[*slot as usize] == own) & (known.len == cell.len)
+                    && (len <= 16 || known.within(rows).bytes() == text.bytes())
+            });
+            if !is_known {
+                *slot = values.len() as u32;
+                values.push(cell);
+                edges.push(own);
+            }
+            *slot
+        };
+        (cells.iter().map(key).collect(), values)
+    }
+
+    pub fn variety(&mut self, rows: &[u8], cells: &[Place]) -> Variety {
+        match self.find(rows, cells).1.len() * 100 / cells.len() {
+            ..=5 => Variety::Few,
+            97.. => Variety::Unique,
+            _ => Variety::Many,
+        }
+    }
+}
