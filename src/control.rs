@@ -2,17 +2,13 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
 /// How long a waiting thread goes without looking for the order to stop.
 pub const PATIENCE: Duration = Duration::from_millis(20);
-/// How long a thread spins before it sleeps. Many waits are shorter than a sleep and its wake-up, and to yield
-/// instead would give a whole time slice to any other busy program.
-const SPIN: Duration = Duration::from_micros(40);
-
 /// Bytes read between two reports of progress.
 const STRIDE: u64 = 1 << 20;
 
@@ -170,79 +166,4 @@ impl Control {
 /// Locks `mutex`. A panic has already stopped the job, so poison needs no second report.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// State that threads wait on. No wait outlasts the job.
-#[derive(Default)]
-pub struct Monitor<T> {
-    state: Mutex<T>,
-    changed: Condvar,
-}
-
-impl<T> Monitor<T> {
-    pub fn lock(&self) -> MutexGuard<'_, T> {
-        lock(&self.state)
-    }
-
-    /// Changes the state and wakes those who wait on it.
-    pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
-        let result = change(&mut self.lock());
-        self.changed.notify_all();
-        result
-    }
-
-    pub fn wait_until(&self, control: &Control, ready: impl Fn(&T) -> bool) -> Result<MutexGuard<'_, T>> {
-        let mut state = self.lock();
-        let mut since = None;
-        while !ready(&state) {
-            control.check()?;
-            if since.get_or_insert_with(Instant::now).elapsed() < SPIN {
-                drop(state);
-                (0..32).for_each(|_| std::hint::spin_loop());
-                state = self.lock();
-            } else {
-                state = self.changed.wait_timeout(state, PATIENCE).unwrap_or_else(PoisonError::into_inner).0;
-            }
-        }
-        Ok(state)
-    }
-}
-
-/// Lets threads that work on numbered chunks side by side finish them in order.
-#[derive(Default)]
-pub struct Turns(Monitor<u64>);
-
-impl Turns {
-    /// Waits until every chunk before `number` has passed.
-    pub fn wait(&self, control: &Control, number: u64) -> Result<()> {
-        self.0.wait_until(control, |next| *next == number).map(drop)
-    }
-
-    pub fn pass(&self) {
-        self.0.update(|next| *next += 1);
-    }
-}
-
-/// Makes up to `most` of `items` ahead of their consumer, on a thread of their own unless that is none. They
-/// end at their first error.
-pub fn ahead<'s, T: Send + 's>(
-    scope: &'s std::thread::Scope<'s, '_>,
-    most: usize,
-    mut items: impl Iterator<Item = Result<T>> + Send + 's,
-) -> Result<Box<dyn Iterator<Item = Result<T>> + Send + 's>> {
-    let mut failed = false;
-    let mut items =
-        std::iter::from_fn(
-            move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) },
-        )
-        .fuse();
-    if most == 0 {
-        return Ok(Box::new(items));
-    }
-    let (sender, receiver) = crossbeam_channel::bounded(most);
-    let feed = move || drop(items.try_for_each(|item| sender.send(item)));
-    std::thread::Builder::new()
-        .spawn_scoped(scope, feed)
-        .map_err(|cause| Error::machine("start a thread", cause))?;
-    Ok(Box::new(receiver.into_iter()))
 }

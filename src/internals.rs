@@ -52,7 +52,10 @@ fn arena(keys: &[String]) -> Buffer {
 pub fn sorter(keys: &[String]) -> impl FnMut() + use<> {
     let (mut arena, rows) = (arena(keys), keys.len());
     move || {
-        std::hint::black_box(sort(&mut arena, rows));
+        let _ = sort(&mut arena, rows, |record| {
+            std::hint::black_box(record[0]);
+            Ok(())
+        });
     }
 }
 
@@ -66,7 +69,7 @@ pub fn merger(keys: &[String], runs: usize) -> crate::Result<impl FnMut() -> cra
             RunWriter::memory(arena.len(), keys.len(), &budget),
             &budget,
         );
-        sort(&mut arena, keys.len()).gather(|record| writer.push(record))?;
+        sort(&mut arena, keys.len(), |record| writer.push(record))?;
         Ok((
             0,
             RunReader::new(writer.finish()?, &Pools::new(0, &budget), &control)

@@ -83,6 +83,7 @@ mod key;
 mod report;
 mod row;
 mod system;
+mod wait;
 
 pub use budget::default_memory;
 pub use cell::Delimiter;

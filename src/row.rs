@@ -140,6 +140,8 @@ pub struct SegmentRef {
     pub count: u32,
     /// Where the first segment starts.
     pub start: u8,
+    /// Whether it is the key's cell, and is left empty where the key is an integer that spells it.
+    pub echoes_key: bool,
 }
 
 /// The records that `bytes` holds end to end.

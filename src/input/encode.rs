@@ -1,127 +1,21 @@
 //! Turns rows into records: the key encoded, the wanted columns written as their outputs want them, and the
 //! rest dropped. Text and Parquet rows both come through here.
 
-use std::ops::Range;
-
-use serde::{Deserialize, Serialize};
-
 use super::express::Express;
+use super::order::{OrderCheck, out_of_order};
+use super::route::{Route, Step};
+use super::row::{BadRow, Context, Row};
 use super::table::{Shape, Source};
-use super::{BadRows, InputFile, Table};
-use crate::budget::Budget;
-use crate::buffer::{Buffer, Padded};
-use crate::cell::{Cell, CellFormat, Delimiter};
+use super::{BadRows, Table};
+use crate::buffer::Buffer;
+use crate::cell::{CellFormat, Delimiter};
 use crate::error::{Error, Result, escaped, quoted};
-use crate::key::{self, KeyCell, KeySpec, Unparsed};
+use crate::key::KeyCell;
 use crate::report::ReadCounts;
 use crate::row::{Batch, Draft};
 
 /// The fewest bytes of key that are worth looking for in the payload, to store them once.
 const SHARED_KEY: usize = 10;
-
-/// Which rows of an input get a tag, and what their records hold.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Route {
-    pub tag: usize,
-    pub fields: Fields,
-    pub segments: Vec<Segment>,
-    /// Whether each payload starts with its row's position.
-    pub positions: bool,
-}
-
-/// How many fields a row of a route has.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Fields {
-    /// As many as its file's header or first row.
-    Same,
-    /// This many or more.
-    AtLeast(usize),
-    /// This many. A row that no route takes is skipped and counted.
-    Exactly(usize),
-}
-
-impl Fields {
-    /// The number of columns, where the file doesn't decide it.
-    pub fn count(self) -> Option<usize> {
-        if let Fields::AtLeast(count) | Fields::Exactly(count) = self { Some(count) } else { None }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Segment {
-    pub columns: Range<usize>,
-    pub format: CellFormat,
-}
-
-/// Neighbouring columns of one segment that are neighbouring fields of a file; or one that is no field.
-pub struct Step {
-    pub source: Source,
-    pub column: usize,
-    pub count: usize,
-    pub format: CellFormat,
-    /// Whether `format` is the encoder's main format.
-    pub main: bool,
-    pub separator: ([u8; 4], usize),
-    /// Whether the step before it is in the same segment, and if not, whether there is one.
-    pub continues: bool,
-    follows: bool,
-}
-
-/// A row of a file, however it is stored.
-pub trait Row {
-    /// Appends field `field` as a cell of the key, and says whether that makes the key blank.
-    fn push_key(
-        &self,
-        field: usize,
-        key: KeyCell,
-        nulls: &[String],
-        out: &mut Buffer,
-    ) -> Result<bool, Unparsed>;
-
-    /// Appends the fields of `step`, which start at `first`.
-    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer);
-
-    /// The text of a field, for messages.
-    fn text(&self, field: usize) -> Vec<u8>;
-
-    /// The line of the row; for Parquet, its number.
-    fn line(&self) -> u64;
-
-    /// Appends the constant of a `column=value` folder, or a null.
-    fn write_constant(&self, cell: Cell, step: &Step, context: &Context, out: &mut Buffer) {
-        step.format.write(cell, out, || context.cell_place(self.line(), step.column));
-    }
-}
-
-/// What rows are read against.
-pub struct Context<'a> {
-    pub table: &'a Table,
-    pub file: &'a InputFile,
-    pub spec: &'a KeySpec,
-    pub budget: &'a Budget,
-}
-
-impl Context<'_> {
-    pub fn place(&self, line: u64) -> String {
-        let unit = if self.file.shape.dialect.is_some() { "line" } else { "row" };
-        format!("{}, {unit} {line}", super::stream::name(&self.file.path))
-    }
-
-    pub fn cell_place(&self, line: u64, column: usize) -> String {
-        format!("{}, column {}", self.place(line), quoted(&self.table.columns[column].name))
-    }
-
-    fn constant(&self, source: Source) -> Cell<'_> {
-        let Source::Constant(index) = source else { return Cell::Null };
-        self.file.constants.get(index as usize).and_then(Option::as_deref).map_or(Cell::Null, Cell::of)
-    }
-}
-
-/// What is wrong with a row, and how to mend it.
-pub struct BadRow {
-    pub reason: String,
-    pub remedy: &'static str,
-}
 
 /// One route's records.
 pub struct Lane {
@@ -132,26 +26,6 @@ pub struct Lane {
     pub(super) positions: bool,
     pub(super) holds_key: bool,
     pub(super) order: Option<OrderCheck>,
-}
-
-/// The last key of an input that is said to be sorted: its word, and the key too unless the word holds all of it.
-#[derive(Default)]
-pub struct OrderCheck(u64, Vec<u8>);
-
-impl OrderCheck {
-    /// Whether `key` may come next. If so, it becomes the last.
-    #[inline(always)]
-    pub fn accepts(&mut self, key: Padded) -> bool {
-        let word = key::word(key, 0);
-        if word < self.0 || word == self.0 && key::continues(word) && key.bytes() < &self.1[..] {
-            return false;
-        }
-        self.0 = word;
-        if key::continues(word) {
-            key.bytes().clone_into(&mut self.1);
-        }
-        true
-    }
 }
 
 pub struct Encoder {
@@ -220,30 +94,7 @@ impl Encoder {
         let key = |(index, &column)| (shape.source(column), context.spec.cell(index));
         self.keys = context.table.keys.iter().enumerate().map(key).collect();
         for (lane, route) in self.lanes.iter_mut().zip(&context.table.routes) {
-            lane.steps.clear();
-            for Segment { columns, format } in &route.segments {
-                for column in columns.clone() {
-                    let (source, continues, follows) =
-                        (shape.source(column), column > columns.start, !lane.steps.is_empty());
-                    if let Some(last) = lane.steps.last_mut().filter(|_| continues)
-                        && matches!(last.source, Source::Field(first) if source == Source::Field(first + last.count as u32))
-                    {
-                        last.count += 1;
-                        continue;
-                    }
-                    let (main, separator) = (self.main == Some(*format), format.separator());
-                    lane.steps.push(Step {
-                        source,
-                        column,
-                        count: 1,
-                        format: *format,
-                        main,
-                        separator,
-                        continues,
-                        follows,
-                    });
-                }
-            }
+            lane.steps = route.steps(shape, self.main);
             lane.express = Express::new(&lane.steps, &self.keys, context);
         }
     }
@@ -403,12 +254,4 @@ fn unparsed(row: &impl Row, index: usize, source: Source, context: &Context) -> 
         false => "mend it, choose another --as-of-type, make it blank with --null",
     };
     Box::new(BadRow { reason, remedy })
-}
-
-#[cold]
-fn out_of_order(place: &str, key: &str) -> Error {
-    Error::Input(format!(
-        "{place}: the key {key} is out of order, but --sorted says that the input is in key order; for a file from \
-         LC_ALL=C sort add --key-type text, or sort it with spilljoin sort, or leave out --sorted"
-    ))
 }

@@ -1,15 +1,18 @@
 //! The usual rows, encoded in one tight loop.
 //!
 //! It takes a row whose wanted fields are copied to the main format, whose key needs no trimming, folding or
-//! escaping, and whose record is short. It makes the very record that [`Encoder::push`] would, and leaves
-//! every other row to that. Offsets are bytes into arrays of a fixed size, so it needs few bounds checks.
+//! escaping, and whose record is short. It leaves every other row to [`Encoder::push`].
+//! Offsets are bytes into arrays of a fixed size, so it needs few bounds checks.
 
-use super::encode::{Context, Encoder, Lane, OrderCheck, Step, find_key};
+use super::encode::{Encoder, Lane, find_key};
+use super::order::OrderCheck;
+use super::route::Step;
+use super::row::Context;
 use super::scan::{Index, WINDOW};
 use super::table::Source;
 use crate::buffer::Padded;
 use crate::cpu::accelerated;
-use crate::key::{KeyCell, KeySpec};
+use crate::key::{KeyCell, KeySpec, parse_integer};
 use crate::row::{LONG, POSITION, SHORT_HEADER};
 
 /// Bytes that must follow the start of a window in its buffer: what a 16-bit offset reaches, and one cell.
@@ -33,6 +36,7 @@ type Key = (usize, KeyCell);
 struct Stretch {
     first: usize,
     count: usize,
+    echoes_key: bool,
 }
 
 /// What the rows of one window share.
@@ -57,6 +61,7 @@ impl Express {
             Some(Stretch {
                 first: field(&step.source).filter(|_| step.main && !step.continues)?,
                 count: step.count,
+                echoes_key: step.echoes_key,
             })
         };
         let usual =
@@ -92,6 +97,9 @@ impl Encoder {
             || match (&stretches[..], *first_key, &other_keys[..]) {
                 (&[only], (field, KeyCell::DEFAULT), []) if smooth => {
                     rows.encode::<true, true>(lane, row, &[only], (field, KeyCell::DEFAULT), &[])
+                }
+                (&[a, b], (field, KeyCell::DEFAULT), []) if smooth => {
+                    rows.encode::<true, true>(lane, row, &[a, b], (field, KeyCell::DEFAULT), &[])
                 }
                 (&[only], key, others) if smooth => {
                     rows.encode::<true, true>(lane, row, &[only], key, others)
@@ -252,6 +260,7 @@ impl<'a> Fields<'a> {
         }
         for (&stretch, segment_end) in stretches.iter().zip(&mut segment_ends) {
             at = match self.rough {
+                false if stretch.echoes_key && parse_integer(self.raw(stretch.first, 1)).is_some() => at,
                 true => self.copy_cells(stretch, record, at)?,
                 false => self.copy::<PLAIN>(stretch, record, at)?,
             };
@@ -300,7 +309,7 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn copy<const PLAIN: bool>(
         self,
-        Stretch { first, count }: Stretch,
+        Stretch { first, count, .. }: Stretch,
         record: &mut [u8; ROOM],
         at: u8,
     ) -> Option<u8> {
@@ -318,7 +327,7 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn copy_cells(
         self,
-        Stretch { first, count }: Stretch,
+        Stretch { first, count, .. }: Stretch,
         record: &mut [u8; ROOM],
         mut at: u8,
     ) -> Option<u8> {

@@ -7,11 +7,15 @@ mod encode;
 mod express;
 mod head;
 mod header;
+mod inspect;
 mod list;
 mod options;
+mod order;
 #[cfg_attr(not(feature = "parquet"), path = "parquet/absent.rs")]
 pub mod parquet;
 mod reader;
+mod route;
+mod row;
 pub mod scan;
 mod split;
 mod stream;
@@ -20,8 +24,9 @@ mod table;
 mod text;
 
 pub use dialect::Dialect;
-pub use encode::{Encoder, Fields, Route, Segment};
+pub use encode::Encoder;
 pub use list::list;
 pub use options::{BadRows, Input, Limit, Quote};
 pub use reader::{Chunk, LongRows, Piece, Projector, Reader, Span};
+pub use route::{Fields, Route, Segment};
 pub use table::{Content, InputFile, Table};

@@ -8,16 +8,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunker;
-use super::encode::Context;
 use super::express::REACH;
+use super::row::Context;
 use super::stream::{self, Stream};
 use super::text::{TextChunk, TextProjector};
 use super::{Content, Encoder, InputFile, Table, parquet};
 use crate::budget::Budget;
 use crate::buffer::Buffer;
-use crate::control::{Control, Monitor, lock};
+use crate::control::{Control, lock};
 use crate::error::Result;
 use crate::key::KeySpec;
+use crate::wait::Monitor;
 
 /// A position is the span's number, the chunk's number in the span and the row's in the chunk. These are
 /// the bits for the last two: a terabyte in the smallest chunks, and a row for each byte of a chunk.

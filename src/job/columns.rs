@@ -49,7 +49,7 @@ fn suffix_for(tag: usize, job: &Job) -> String {
 
 pub fn output_columns(job: &Job, views: &[TagView]) -> Result<Vec<OutputColumn>> {
     let how = job.how.unwrap_or_default();
-    let views = if matches!(how, How::Semi | How::Anti) { &views[..1] } else { views };
+    let views = if how.filters() { &views[..1] } else { views };
     let mut columns = own_columns(0, &views[0]);
     let mut taken: HashSet<String> = columns.iter().map(|column| column.name.clone()).collect();
     for (tag, view) in views.iter().enumerate().skip(1) {

@@ -12,7 +12,7 @@ use crate::input::{Projector, Span, Table};
 use crate::map::{Mapper, Sorter};
 use crate::output::Destination;
 use crate::report::ReadCounts;
-use crate::spill::{Cache, Run, TempSpace};
+use crate::spill::{Cache, TempSpace};
 
 /// The most spans that are open at once, each with a descriptor and a decoder.
 const MOST_LANES: usize = 8;
@@ -119,10 +119,5 @@ impl<'a> Engine<'a> {
     pub(super) fn report(&self, span: &Span, counts: &[ReadCounts], rejects: &[u8]) -> Result<()> {
         self.account.add_read(&self.plan.tables[span.table], counts);
         if rejects.is_empty() { Ok(()) } else { (self.rejects)(rejects) }
-    }
-
-    /// Puts `runs` in the order that equal keys take: the held tags, then the streamed one.
-    pub(super) fn rank(&self, runs: &mut [Run]) {
-        runs.sort_by_key(|run| (run.place.tag as usize == self.plan.rules.streamed, run.place));
     }
 }

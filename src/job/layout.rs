@@ -2,7 +2,7 @@
 //!
 //! Columns that are neighbours in every output that has them form one segment, so a usual join copies each
 //! input row once. A column that no output has is in no segment, and is never spilled. Outputs of one format
-//! share their segments.
+//! share their segments. A key cell that only rows without a partner need is not stored if the key spells it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -22,8 +22,13 @@ pub struct Wanted<'a> {
     pub fills: Vec<Option<Cell<'a>>>,
 }
 
-/// The segments of each of `tags`, and the template of each output.
-pub fn lay_out(outputs: &[Wanted], tags: usize, positions: bool) -> (Vec<Vec<Segment>>, Vec<Template>) {
+/// The segments of each tag, and the template of each output. `natural_keys` has, for each tag, its key column
+/// if the key is just that one, and `natural`.
+pub fn lay_out(
+    outputs: &[Wanted],
+    natural_keys: &[Option<usize>],
+    positions: bool,
+) -> (Vec<Vec<Segment>>, Vec<Template>) {
     let mut cuts = BTreeSet::new();
     for output in outputs {
         for stretch in stretches(output, |_, _| false) {
@@ -34,13 +39,18 @@ pub fn lay_out(outputs: &[Wanted], tags: usize, positions: bool) -> (Vec<Vec<Seg
     }
     let pieces =
         |output: &Wanted| stretches(output, |tag, column| cuts.contains(&(tag, output.format, column)));
-    let (mut segments, mut numbers) = (vec![Vec::new(); tags], BTreeMap::new());
+    let is_seldom_needed =
+        |source| outputs[0].columns.iter().all(|column| column.sources.first() != Some(&source));
+    let (mut segments, mut numbers) = (vec![Vec::new(); natural_keys.len()], BTreeMap::new());
     for output in outputs {
         for piece in pieces(output) {
             for &(tag, first) in &output.columns[piece.start].sources {
                 numbers.entry((tag, output.format, first)).or_insert_with(|| {
-                    segments[tag]
-                        .push(Segment { columns: first..first + piece.len(), format: output.format });
+                    let echoes_key = piece.len() == 1
+                        && natural_keys[tag] == Some(first)
+                        && is_seldom_needed((tag, first));
+                    let (columns, format) = (first..first + piece.len(), output.format);
+                    segments[tag].push(Segment { columns, format, echoes_key });
                     segments[tag].len() as u32 - 1
                 });
             }
@@ -50,14 +60,8 @@ pub fn lay_out(outputs: &[Wanted], tags: usize, positions: bool) -> (Vec<Vec<Seg
     let template = |output: &Wanted| {
         let (format, pieces) = (output.format, pieces(output));
         let source = |&(tag, first): &(usize, usize)| {
-            (
-                tag,
-                SegmentRef {
-                    index: numbers[&(tag, format, first)],
-                    count: segments[tag].len() as u32,
-                    start,
-                },
-            )
+            let (index, count) = (numbers[&(tag, format, first)], segments[tag].len() as u32);
+            (tag, SegmentRef { index, count, start, echoes_key: segments[tag][index as usize].echoes_key })
         };
         let piece = |piece: &Range<usize>| Piece {
             sources: output.columns[piece.start].sources.iter().map(source).collect(),

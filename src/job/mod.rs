@@ -2,16 +2,20 @@
 
 mod account;
 mod cached;
+mod clash;
 mod columns;
 mod engine;
 mod hashed;
 mod layout;
 mod local;
 mod options;
+mod outputs;
 mod plan;
 mod preset;
+mod resort;
 mod run;
 mod shuffle;
+mod sorted;
 pub mod spans;
 mod usage;
 
@@ -20,7 +24,8 @@ pub use cached::Cached;
 pub use engine::Engine;
 pub use local::on_this_machine;
 pub use options::{Job, Order, Side, Spark, Validate};
-pub use plan::{Plan, writes_parts};
+pub use outputs::writes_parts;
+pub use plan::Plan;
 pub use preset::Preset;
 pub use run::{Session, run};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::plan::target_of;
-use super::{Account, Job, Plan, usage};
+use super::outputs::target_of;
+use super::{Account, Job, Plan, clash, usage};
 use crate::budget::{Budget, Writes};
 use crate::buffer::PAGE;
 use crate::cell::CellFormat;
@@ -43,7 +43,7 @@ pub fn run<'c>(
     control.begin(Phase::Plan, None);
     let mut job = job.clone();
     job.preset.inspect(|preset| preset.apply(&mut job));
-    usage::check_outputs(&job)?;
+    clash::check_outputs(&job)?;
     let inputs = job
         .inputs
         .iter()

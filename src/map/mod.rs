@@ -6,6 +6,7 @@
 //!
 //! Where reading is itself most of the work (decompression, Parquet), several spans are open at once.
 
+mod radix;
 pub mod sort;
 mod sorter;
 
@@ -15,12 +16,13 @@ use std::sync::{Arc, Mutex};
 pub use sorter::{Filler, Sorter};
 
 use crate::budget::Budget;
-use crate::control::{Control, Turns, lock};
+use crate::control::{Control, lock};
 use crate::error::{Error, Result};
 use crate::input::{Chunk, LongRows, Projector, Reader, Span, Table};
 use crate::key::KeySpec;
 use crate::report::ReadCounts;
 use crate::spill::{Place, Spiller};
+use crate::wait::Turns;
 
 /// Takes what reading a span turns up beside records: counts for each route, and rejected rows as CSV.
 pub type Report<'a> = &'a (dyn Fn(&Span, &[ReadCounts], &[u8]) -> Result<()> + Sync);

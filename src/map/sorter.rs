@@ -6,7 +6,7 @@
 
 use std::sync::Mutex;
 
-use super::sort::{self, SORT_SPACE};
+use super::sort::{SORT_SPACE, sort};
 use crate::budget::Budget;
 use crate::buffer::{Buffer, PAD};
 use crate::control::lock;
@@ -115,8 +115,7 @@ impl<'a> Sorter<'a> {
             (state.seen, state.kept) = (state.seen + len, state.kept + if stays { reserved } else { 0 });
             stays
         };
-        let sorted = sort::sort(&mut arena.bytes, rows);
-        let fill = |writer: &mut RunWriter| sorted.gather(|record| writer.push(record));
+        let mut fill = |writer: &mut RunWriter| sort(&mut arena.bytes, rows, |record| writer.push(record));
         let run = match cache {
             Some((cache, _)) => cache.write_run(place, self.temp, self.budget, fill)?,
             None if stays => {

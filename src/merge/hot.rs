@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use super::range::{Grouping, Lane, Range, Shares, Work};
 use crate::budget::Budget;
-use crate::buffer::Padded;
+use crate::buffer::{Buffer, Padded};
 use crate::control::Control;
 use crate::error::Result;
-use crate::row::records;
-use crate::spill::{Block, Place, Pools, Run, RunReader};
+use crate::row::{Tagged, records};
+use crate::spill::{Block, Place, Pools, Run, RunReader, Spiller};
 
 /// The held rows of a hot key.
 pub struct HotGroup {
@@ -22,10 +22,18 @@ pub struct HotGroup {
 }
 
 impl HotGroup {
+    /// The held rows, if there is just one of each tag.
+    pub fn single_rows(&self) -> Option<Vec<Tagged<'_>>> {
+        let rows = self.holds.iter().map(|hold| {
+            let record = records(hold.memory.padded()).next().filter(|_| hold.rows == 1)?;
+            Some(Tagged { record, group: 0, tag: hold.tag })
+        });
+        rows.collect()
+    }
+
     /// Bytes that the group holds in memory.
     pub fn memory(&self) -> usize {
-        self.holds.iter().flat_map(|hold| &hold.blocks).map(|block| block.bytes().len()).sum::<usize>()
-            + self.key.len()
+        self.holds.iter().map(|hold| hold.memory.len()).sum::<usize>() + self.key.len()
     }
 
     /// Bytes that one thread needs to replay it.
@@ -41,14 +49,47 @@ impl HotGroup {
 pub struct Hold {
     pub tag: u32,
     pub rows: u64,
-    blocks: Vec<Block>,
+    /// Copies, so that the buffers of their runs can go back.
+    memory: Buffer,
     spilled: Option<(Run, Pools, Arc<Control>)>,
     longest: usize,
 }
 
 impl Hold {
+    /// Keeps `blocks` in memory as far as `room` bytes go, and spills the rest.
+    fn collect(
+        tag: u32,
+        blocks: impl Iterator<Item = Result<Block>>,
+        room: usize,
+        spiller: &mut Spiller,
+        shares: Shares,
+    ) -> Result<Hold> {
+        let (mut rows, mut longest, mut memory, mut spilled) = (0, 0, Buffer::new(room), None);
+        let mut blocks = blocks.inspect(|block| {
+            if let Ok(block) = block {
+                rows += block.rows as u64;
+                longest = longest.max(block.bytes().len());
+            }
+        });
+        while let Some(block) = blocks.next().transpose()? {
+            if memory.len() + block.bytes().len() <= room {
+                memory.append(block.bytes());
+                continue;
+            }
+            let mut rest = std::iter::once(Ok(block)).chain(&mut blocks);
+            let run = spiller.write(Place::default(), |writer| {
+                rest.try_for_each(|block| {
+                    records(block?.bytes()).try_for_each(|record| writer.push(record.whole().bytes()))
+                })
+            })?;
+            spilled =
+                Some((run, Pools::new(shares.budget.chunk / 4, shares.budget), shares.temp.control.clone()));
+        }
+        Ok(Hold { tag, rows, memory, spilled, longest })
+    }
+
     pub fn replay(&self, mut visit: impl FnMut(Padded) -> Result<()>) -> Result<()> {
-        self.blocks.iter().try_for_each(|block| visit(block.bytes()))?;
+        visit(self.memory.padded())?;
         let Some((run, pools, control)) = &self.spilled else { return Ok(()) };
         RunReader::new(run.clone(), pools, control).try_for_each(|block| visit(block?.bytes()))
     }
@@ -80,34 +121,10 @@ impl Hot {
         let (mut holds, mut room, mut spiller) =
             (Vec::new(), shares.hold, shares.temp.spiller(shares.budget));
         while let Some(tag) = lanes.get(hot.lane).map(|lane| lane.cursor.tag).filter(|&tag| tag != streamed) {
-            let (mut rows, mut longest, mut blocks, mut spilled) = (0, 0, Vec::new(), None);
-            let mut next = || {
-                let block = hot.take(lanes, tag)?;
-                block.as_ref().inspect(|block| {
-                    (rows, longest) = (rows + block.rows as u64, longest.max(block.bytes().len()))
-                });
-                Ok(block)
-            };
-            while let Some(block) = next()? {
-                if let Some(left) = room.checked_sub(block.bytes().len()) {
-                    room = left;
-                    blocks.push(block);
-                    continue;
-                }
-                let run = spiller.write(Place::default(), |writer| {
-                    let mut rest =
-                        std::iter::once(Ok(block)).chain(std::iter::from_fn(|| next().transpose()));
-                    rest.try_for_each(|block| {
-                        records(block?.bytes()).try_for_each(|record| writer.push(record.whole().bytes()))
-                    })
-                })?;
-                spilled = Some((
-                    run,
-                    Pools::new(shares.budget.chunk / 4, shares.budget),
-                    shares.temp.control.clone(),
-                ));
-            }
-            holds.extend((rows > 0).then(|| Hold { tag, rows, blocks, spilled, longest }));
+            let blocks = std::iter::from_fn(|| hot.take(lanes, tag).transpose());
+            let hold = Hold::collect(tag, blocks, room, &mut spiller, shares)?;
+            room -= hold.memory.len();
+            holds.extend((hold.rows > 0).then_some(hold));
         }
         spiller.finish()?;
         hot.group = Some(Arc::new(HotGroup { key: hot.key.clone(), holds }));

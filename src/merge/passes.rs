@@ -39,7 +39,7 @@ pub fn open_runs<'a>(
     runs.into_iter().enumerate().map(open).collect()
 }
 
-/// Merges `runs`, which are in order, until their cursors fit in `allowed` bytes. It uses `memory` for that.
+/// Merges `runs` until their cursors fit in `allowed` bytes, using `memory` for that. Returns them in order.
 pub fn merge_down(
     mut runs: Vec<Run>,
     allowed: usize,
@@ -48,6 +48,7 @@ pub fn merge_down(
     budget: &Budget,
 ) -> Result<Vec<Run>> {
     let cost = |run: &Run| cursor_memory(run, budget);
+    runs.sort_by_key(|run| run.place);
     let fan_in = budget.fan_in.max(runs.chunk_by(|a, b| a.place.tag == b.place.tag).count());
     loop {
         let total: usize = runs.iter().map(cost).sum();

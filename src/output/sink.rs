@@ -8,8 +8,9 @@ use std::sync::Mutex;
 
 use super::parquet::RowGroup;
 use crate::buffer::Buffer;
-use crate::control::{Control, Monitor, lock};
+use crate::control::{Control, lock};
 use crate::error::Result;
+use crate::wait::Monitor;
 
 /// Whole rows of one part of one output.
 pub struct Piece {

@@ -37,7 +37,7 @@ impl Reducer<'_> {
     #[inline(always)]
     fn pair_rows<'r>(&mut self, mut rows: &[Tagged<'r>], latest: &mut Option<Latest<'r>>) -> Result<()> {
         while let [row, rest @ ..] = rows {
-            let paired = latest.map_or(0, |latest| self.partners(latest.record, rows));
+            let paired = if let Some(latest) = latest { self.partners(latest.record, rows) } else { 0 };
             self.count_latest(latest, paired > 0)?;
             match *latest {
                 Some(Latest { record, .. }) if paired > 0 => {

@@ -1,30 +1,11 @@
 //! Makes output rows by concatenating the segments of records, as each output's template says.
 
-use serde::{Deserialize, Serialize};
-
-use super::Slots;
+use super::{Slots, Template};
 use crate::buffer::{Buffer, Padded};
-use crate::cell::CellFormat;
+use crate::cell::{Cell, CellFormat};
 use crate::error::Result;
+use crate::key::KeySpec;
 use crate::row::{Draft, Record, SegmentRef, Tagged};
-
-/// How the rows of one output are made.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Template {
-    pub format: CellFormat,
-    pub pieces: Vec<Piece>,
-    /// The cell of a piece with no sources: for rows of both sides, the left only and the right only.
-    pub indicator: [Vec<u8>; 3],
-}
-
-/// One or more neighbouring cells of an output row.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Piece {
-    /// The segments that can supply it, each with its tag. The first whose tag has a row does.
-    pub sources: Vec<(usize, SegmentRef)>,
-    /// What stands there if none has. `None` leaves out even the separator.
-    pub fill: Option<Vec<u8>>,
-}
 
 /// Takes the rows that a reducer has made.
 pub trait Outlet {
@@ -40,6 +21,7 @@ pub trait Outlet {
 
 struct Pending<'a> {
     template: &'a Template,
+    spec: &'a KeySpec,
     /// The first source of each piece; none if some piece has none, or rows leave as records.
     usual: Vec<(usize, SegmentRef)>,
     separator: ([u8; 4], usize),
@@ -57,16 +39,22 @@ pub struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(templates: &'a [Template], outlet: Box<dyn Outlet + 'a>, resort: bool) -> Self {
+    pub fn new(
+        templates: &'a [Template],
+        spec: &'a KeySpec,
+        outlet: Box<dyn Outlet + 'a>,
+        resort: bool,
+    ) -> Self {
         let pending = |(output, template): (usize, &'a Template)| {
             let size = outlet.piece_size(output);
             let usual: Option<_> = template
                 .pieces
                 .iter()
-                .map(|piece| piece.sources.first().copied().filter(|_| !resort))
+                .map(|piece| piece.sources.first().copied().filter(|source| !resort && !source.1.echoes_key))
                 .collect();
             Pending {
                 template,
+                spec,
                 usual: usual.unwrap_or_default(),
                 separator: template.format.separator(),
                 bytes: Buffer::new(size + size / 8),
@@ -207,15 +195,15 @@ impl Pending<'_> {
         let (out, (separator, separator_len)) = (&mut self.bytes, self.separator);
         let start = out.len();
         for piece in &self.template.pieces {
-            let mut found = None;
-            for &(tag, segment) in &piece.sources {
-                if let Some(record) = slots[tag] {
-                    found = Some(record.segment(segment));
-                    break;
-                }
-            }
+            let found = piece.sources.iter().find_map(|&(tag, segment)| Some((slots[tag]?, segment)));
             let cells = match (found, &piece.fill) {
-                (Some(cells), _) => cells,
+                (Some((record, at)), _) => {
+                    let cells = record.segment(at);
+                    if at.echoes_key && cells.len() == 0 {
+                        spell_key(record, self.spec, self.template.format, out);
+                    }
+                    cells
+                }
                 _ if piece.sources.is_empty() => {
                     let others = slots[1..].iter().any(Option::is_some);
                     self.template.indicator[if slots[0].is_none() { 2 } else { usize::from(!others) }][..]
@@ -250,6 +238,14 @@ impl Pending<'_> {
         }
         let end = draft.written(out);
         draft.finish(out, payload_len, payload_len..end);
+    }
+}
+
+/// Writes the key of `record` as a cell, if it is an integer.
+#[inline(never)]
+fn spell_key(record: Record, spec: &KeySpec, format: CellFormat, out: &mut Buffer) {
+    if let Some(value) = spec.integer(record.key().bytes()) {
+        format.write(Cell::of(itoa::Buffer::new().format(value)), out, || "a key".into());
     }
 }
 

@@ -195,8 +195,7 @@ impl Task<'_> {
         engine.map(std::slice::from_ref(span), &sorter, shares, &Cached::default())?;
 
         // The part number leads the key, so one merge gives each part's records together.
-        let mut runs = sorter.with_runs(std::mem::take);
-        runs.sort_by_key(|run| run.place);
+        let runs = sorter.with_runs(std::mem::take);
         let memory = budget.work.saturating_sub(
             runs.iter().map(|run| run.resident()).sum::<usize>() + FRAME + 2 * budget.max_record(),
         );

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::encode::{Context, Encoder};
-use super::{InputFile, Table};
+use super::row::Context;
+use super::{Encoder, InputFile, Table};
 use crate::budget::Budget;
 use crate::column::Column;
 use crate::control::Control;

@@ -1,6 +1,7 @@
 //! Parquet inputs: only the columns that are needed, a batch of rows at a time, whatever the row groups' size.
 
 mod cells;
+mod chunk;
 mod file;
 
 use std::ops::Range;
@@ -13,7 +14,7 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::file::metadata::RowGroupMetaData;
 
-pub use cells::Chunk;
+pub use chunk::Chunk;
 
 use super::table::Source;
 use super::{Content, InputFile, Table};

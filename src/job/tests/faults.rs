@@ -8,14 +8,22 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{run_within, tiny};
 use crate::control::{Control, Faults};
-use crate::{Error, How, Input, Job, Order, SpillCompression};
+use crate::{Error, How, Input, Job, Order, SpillCompression, Summary};
+
+/// Where the members of a gzip file end depends on the threads' timing, so only its text can be compared.
+fn decoded(bytes: Vec<u8>) -> Vec<u8> {
+    if !bytes.starts_with(b"\x1F\x8B") {
+        return bytes;
+    }
+    std::io::read_to_string(flate2::read::MultiGzDecoder::new(&bytes[..])).unwrap().into()
+}
 
 /// Every file under `folder`, hidden ones too.
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| match path.is_dir() {
         true => contents(&path).into_iter().chain([(path, Vec::new())]).collect(),
-        false => BTreeMap::from([(path.clone(), fs::read(path).unwrap())]),
+        false => BTreeMap::from([(path.clone(), decoded(fs::read(path).unwrap()))]),
     };
     entries.flat_map(read).collect()
 }
@@ -93,4 +101,30 @@ fn a_failing_or_damaged_cache_never_changes_the_output() {
     let job = Job { cache: Some(cache.path().into()), no_sync: true, ..job(folder.path(), "out.csv") };
     for_every_n(&job, folder.path(), 2, |faults| &faults.damage_read);
     for_every_n(&job, folder.path(), 1, |faults| &faults.fail_call);
+}
+
+#[test]
+fn a_damaged_cache_entry_is_sorted_again_whether_or_not_the_job_can_start_over() {
+    let (folder, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let job = Job { cache: Some(cache.path().into()), no_sync: true, ..job(folder.path(), "out.csv") };
+    let counts = |summary: Summary| {
+        summary.inputs.into_iter().map(|input| (input.rows, input.matched, input.cached_rows))
+    };
+    let cold: Vec<_> = counts(job.run().unwrap()).collect();
+    let right = fs::read(folder.path().join("out.csv")).unwrap();
+    for to_file in [true, false] {
+        for (path, mut bytes) in contents(cache.path()) {
+            if path.extension().unwrap() == "run" {
+                bytes[30] ^= 1;
+                fs::write(path, bytes).unwrap();
+            }
+        }
+        let mut output = Vec::new();
+        let summary = match to_file {
+            true => job.run().inspect(|_| output = fs::read(folder.path().join("out.csv")).unwrap()),
+            false => Job { output: None, ..job.clone() }.run_to_writer(&mut output),
+        };
+        assert_eq!((counts(summary.unwrap()).collect::<Vec<_>>(), &output), (cold.clone(), &right));
+        assert!(counts(job.run().unwrap()).all(|(rows, _, cached)| cached == rows));
+    }
 }

@@ -67,3 +67,26 @@ impl Repeats {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_share_a_value_only_if_all_their_bytes_agree() {
+        // These agree in their first and last eight bytes, or would if they were padded with zeros.
+        let texts = ["12345678-a-87654321", "12345678-b-87654321", "a", "a\0", "", "aaaaaaaaa", "aaaaaaaaaa"];
+        let (mut rows, mut cells, mut repeats) = (vec![0], Vec::new(), Repeats::default());
+        for text in texts.iter().flat_map(|text| [text, text]) {
+            cells.push(Place { start: rows.len() as u32, len: text.len() as u32 });
+            rows.extend(text.as_bytes());
+        }
+        for cells in [&cells[..], &cells[2..]] {
+            let (keys, values) = repeats.find(&rows, cells);
+            assert_eq!(values.len(), cells.len() / 2);
+            for (key, cell) in keys.into_iter().zip(cells) {
+                assert_eq!(values[key as usize].within(&rows).bytes(), cell.within(&rows).bytes());
+            }
+        }
+    }
+}

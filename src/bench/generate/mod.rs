@@ -6,62 +6,18 @@
 //! neighbouring points at a time puts the orders in key order and still gives each user a random number of
 //! them. All arithmetic is on integers: the bytes are the same on every machine.
 
+mod random;
+mod shape;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 
-/// What to generate. The same options always give the same bytes.
-#[derive(clap::Args, Clone, Debug)]
-pub struct Shape {
-    /// Number of users, such as 500k or 8M
-    #[arg(long, value_name = "COUNT", default_value = "1M", value_parser = parse_count)]
-    pub users: u64,
+pub use shape::Shape;
 
-    /// Number of orders, each for a user picked at random
-    #[arg(long, value_name = "COUNT", default_value = "5M", value_parser = parse_count)]
-    pub orders: u64,
-
-    /// What the keys look like
-    #[arg(long, value_name = "KIND", value_enum, default_value_t = Keys::Int)]
-    pub keys: Keys,
-
-    /// Share of the orders that belong to one user, such as 30%
-    #[arg(long, value_name = "P%", default_value = "0%", value_parser = parse_percent)]
-    pub hot: f64,
-
-    /// Share of the orders whose user doesn't exist, such as 1%
-    #[arg(long, value_name = "P%", default_value = "0%", value_parser = parse_percent)]
-    pub orphans: f64,
-
-    /// Put commas, quotes and line ends in some cells, which are then quoted
-    #[arg(long)]
-    pub quoted: bool,
-
-    /// Write both files in key order instead of shuffled
-    #[arg(long)]
-    pub sorted: bool,
-
-    /// Another number gives other rows of the same shape
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub seed: u64,
-
-    /// Write the two space-separated files that this preset joins, instead of CSV
-    #[arg(long, value_name = "NAME", value_parser = ["customer-orders", "product-location"])]
-    #[arg(conflicts_with = "quoted")]
-    pub preset: Option<String>,
-}
-
-/// The kinds of key.
-#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keys {
-    /// Integers from 1 up
-    Int,
-    /// UUIDs
-    Uuid,
-    /// URLs with a long common prefix
-    Prefix,
-}
+use random::{Random, Shuffle, below, mix};
+use shape::Keys;
 
 /// Writes the two files into `dir`, and returns them in the order that `spilljoin join` takes them.
 ///
@@ -78,8 +34,6 @@ pub fn generate(dir: &Path, shape: &Shape) -> io::Result<[PathBuf; 2]> {
     Ok(if tables.layout == Layout::ProductLocation { [orders, users] } else { [users, orders] })
 }
 
-/// Rows of one file. More than any disk holds, and small enough that no arithmetic here overflows.
-const MAX_COUNT: u64 = 1 << 48;
 /// Points on the line that orders are drawn from; far more than users, so that all get an equal stretch.
 const LINE: u64 = 1 << 62;
 /// Rows built in memory between writes: a few hundred kilobytes, which stay in the cache.
@@ -297,64 +251,6 @@ impl Text {
     }
 }
 
-/// A stream of random numbers: a counter, mixed.
-struct Random(u64);
-
-impl Random {
-    fn new(seed: u64, stream: u64) -> Self {
-        Self(mix(mix(seed) ^ stream))
-    }
-
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(1);
-        mix(self.0)
-    }
-
-    fn below(&mut self, bound: u64) -> u64 {
-        below(self.next(), bound)
-    }
-
-    fn pick(&mut self, words: &[&'static str]) -> &'static str {
-        words[self.below(words.len() as u64) as usize]
-    }
-}
-
-/// A permutation of `0..count`: a Feistel network on the next power of four, applied until it lands inside.
-struct Shuffle {
-    count: u64,
-    half_bits: u32,
-    round_keys: [u64; 4],
-}
-
-impl Shuffle {
-    fn new(count: u64, random: &mut Random) -> Self {
-        let half_bits = count.next_power_of_two().ilog2().div_ceil(2);
-        Self { count, half_bits, round_keys: std::array::from_fn(|_| random.next()) }
-    }
-
-    fn at(&self, mut index: u64) -> u64 {
-        let mask = (1 << self.half_bits) - 1;
-        loop {
-            for key in self.round_keys {
-                let (high, low) = (index >> self.half_bits, index & mask);
-                index = low << self.half_bits | (high ^ mix(low ^ key)) & mask;
-            }
-            if index < self.count {
-                return index;
-            }
-        }
-    }
-}
-
-fn mix(value: u64) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(&value.to_le_bytes())
-}
-
-/// Maps random bits evenly onto `0..bound`.
-fn below(bits: u64, bound: u64) -> u64 {
-    ((u128::from(bits) * u128::from(bound)) >> 64) as u64
-}
-
 /// `value * to / from`, without overflow.
 fn rescale(value: u64, from: u64, to: u64) -> u64 {
     (u128::from(value) * u128::from(to) / u128::from(from)) as u64
@@ -364,122 +260,5 @@ fn words(list: &'static str) -> Vec<&'static str> {
     list.split(' ').collect()
 }
 
-fn parse_count(text: &str) -> Result<u64, String> {
-    Some(crate::cli::units::count(text)?)
-        .filter(|&count| count <= MAX_COUNT)
-        .ok_or(format!("at most {MAX_COUNT} rows can be generated"))
-}
-
-fn parse_percent(text: &str) -> Result<f64, String> {
-    // A bare 0.3 might mean 30% or 0.3%, so only zero may leave out the sign.
-    match text.strip_suffix('%').or((text == "0").then_some(text)).map(str::parse) {
-        Some(Ok(percent)) if (0.0..=100.0).contains(&percent) => Ok(percent),
-        _ => Err("expected a share from 0% to 100%, such as 30%".to_owned()),
-    }
-}
-
 #[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use clap::{Args, Command, FromArgMatches};
-
-    use super::*;
-
-    fn files(options: &str) -> io::Result<[String; 2]> {
-        let command = Shape::augment_args(Command::new("gen").no_binary_name(true));
-        let shape = Shape::from_arg_matches(&command.get_matches_from(options.split(' '))).unwrap();
-        let dir = tempfile::tempdir()?;
-        Ok(generate(&dir.path().join("new"), &shape)?.map(|path| fs::read_to_string(path).unwrap()))
-    }
-
-    /// The keys of both files, read strictly.
-    fn keys(options: &str) -> [Vec<String>; 2] {
-        files(options).unwrap().map(|text| {
-            csv::Reader::from_reader(text.as_bytes())
-                .records()
-                .map(|row| row.unwrap()[0].to_owned())
-                .collect()
-        })
-    }
-
-    fn in_natural_order(keys: &[String]) -> bool {
-        keys.is_sorted_by_key(|key| (key.parse::<i64>().ok(), key))
-    }
-
-    #[test]
-    fn the_seed_decides_the_bytes() {
-        let with = |seed| files(&format!("--users 100 --orders 500 --seed {seed}")).unwrap();
-        assert_eq!(with(7), with(7));
-        assert_ne!(with(7), with(8));
-    }
-
-    #[test]
-    fn users_are_unique_and_shuffled_and_every_order_has_one() {
-        for kind in ["int", "uuid", "prefix"] {
-            let [users, orders] = keys(&format!("--users 5k --orders 9k --keys {kind}"));
-            let unique: HashSet<_> = users.iter().collect();
-            assert_eq!((users.len(), unique.len(), orders.len()), (5000, 5000, 9000));
-            assert!(!in_natural_order(&users) && orders.iter().all(|key| unique.contains(key)));
-        }
-    }
-
-    #[test]
-    fn sorted_files_are_in_key_order() {
-        for kind in ["int", "uuid", "prefix"] {
-            let options = format!("--users 999 --orders 20k --keys {kind} --sorted --hot 10% --orphans 5%");
-            assert!(keys(&options).iter().all(|keys| in_natural_order(keys)), "{kind}");
-        }
-    }
-
-    #[test]
-    fn hot_and_orphan_orders_get_their_shares() {
-        let [users, orders] = keys("--users 1k --orders 20k --hot 30% --orphans 10%");
-        let users: HashSet<_> = users.iter().collect();
-        assert!(orders.iter().filter(|key| *key == "501").count().abs_diff(6000) < 300);
-        assert!(orders.iter().filter(|key| !users.contains(key)).count().abs_diff(2000) < 200);
-    }
-
-    #[test]
-    fn quoted_files_hold_commas_quotes_and_line_ends() {
-        for text in files("--users 200 --orders 200 --quoted").unwrap() {
-            let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).records().flatten().collect();
-            assert_eq!(rows.len(), 200);
-            assert!([',', '"', '\n'].iter().all(|&c| rows.iter().any(|row| row.as_slice().contains(c))));
-        }
-    }
-
-    #[test]
-    fn extreme_counts_and_shares_work() {
-        let lengths = |options| keys(options).map(|keys| keys.len());
-        assert_eq!(lengths("--users 0 --orders 0 --sorted"), [0, 0]);
-        assert_eq!(lengths("--users 0 --orders 3 --hot 50% --keys uuid"), [0, 3]);
-        assert_eq!(lengths("--users 1 --orders 3 --hot 100%"), [1, 3]);
-        assert_eq!(lengths("--users 2 --orders 3 --orphans 100%"), [2, 3]);
-    }
-
-    #[test]
-    fn presets_have_their_field_counts_in_join_order() {
-        for (preset, counts) in [("customer-orders", [3, 4]), ("product-location", [5, 2])] {
-            let files = files(&format!("--users 50 --orders 50 --preset {preset}")).unwrap();
-            for (text, count) in files.iter().zip(counts) {
-                assert_eq!(text.lines().filter(|line| line.split(' ').count() == count).count(), 50);
-            }
-        }
-    }
-
-    #[test]
-    fn contradictions_are_refused() {
-        for options in ["--hot 60% --orphans 60%", "--preset customer-orders --keys uuid"] {
-            assert_eq!(files(options).unwrap_err().kind(), io::ErrorKind::InvalidInput);
-        }
-    }
-
-    #[test]
-    fn counts_and_shares_parse() {
-        assert_eq!(["0", "500k", "1.5M"].map(parse_count), [Ok(0), Ok(500_000), Ok(1_500_000)]);
-        assert!(["", "M", "-1", "1.5", "nan", "1e30"].iter().all(|text| parse_count(text).is_err()));
-        assert_eq!(["0", "0.5%", "100%"].map(parse_percent), [Ok(0.0), Ok(0.5), Ok(100.0)]);
-        assert!(["0.3", "101%", "-1%"].iter().all(|text| parse_percent(text).is_err()));
-    }
-}
+mod tests;

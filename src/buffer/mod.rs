@@ -5,17 +5,19 @@
 //! [`PAD`] bytes beyond its contents, so a short [`Padded`] slice is copied with one fixed-size move and
 //! no branch on its length.
 
-use std::ops::{Deref, DerefMut, Range};
+mod padded;
+mod pages;
+
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::MmapRaw;
+
+pub use padded::Padded;
+pub use pages::{HUGE_PAGE, PAGE};
 
 /// Bytes in the fixed-size move: a cache line, and more than most cells and short rows.
 pub const PAD: usize = 64;
-/// Bytes in a page, and the alignment that direct I/O needs on common disks.
-pub const PAGE: usize = 4096;
-/// Bytes in a huge page.
-pub const HUGE_PAGE: usize = 2 << 20;
 
 /// A growable run of bytes in an anonymous map.
 pub struct Buffer {
@@ -31,61 +33,7 @@ unsafe impl Send for Buffer {}
 // SAFETY: nothing writes to them through a shared reference.
 unsafe impl Sync for Buffer {}
 
-/// A map of `size` bytes, of which the first `huge` should be huge pages.
-fn map(size: usize, huge: usize) -> Arc<MmapRaw> {
-    // The kernel aligns only maps of whole huge pages. What that adds stays untouched.
-    let map = MmapMut::map_anon(if huge > 0 { size.next_multiple_of(HUGE_PAGE) } else { size });
-    let map = map.unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; PAGE]>()));
-    #[cfg(target_os = "linux")]
-    if huge > 0 {
-        let _ = map.advise_range(memmap2::Advice::HugePage, 0, huge);
-    }
-    Arc::new(map.into())
-}
-
-fn size_for(capacity: usize) -> usize {
-    (capacity + PAD).next_multiple_of(PAGE)
-}
-
 impl Buffer {
-    /// An empty buffer. Its pages are resident only once they are written.
-    pub fn new(capacity: usize) -> Buffer {
-        Buffer::within(&map(size_for(capacity), 0), 0, size_for(capacity))
-    }
-
-    /// A buffer that is going to be filled, and so is worth huge pages.
-    pub fn large(capacity: usize) -> Buffer {
-        Buffer::within(&map(size_for(capacity), capacity / HUGE_PAGE * HUGE_PAGE), 0, size_for(capacity))
-    }
-
-    /// As many buffers as one huge page holds. The disk fills contiguous memory several times as fast.
-    pub fn several(capacity: usize) -> Vec<Buffer> {
-        let (size, count) = (size_for(capacity), HUGE_PAGE / size_for(capacity));
-        if count == 0 {
-            return vec![Buffer::large(capacity)];
-        }
-        let map = map(HUGE_PAGE, HUGE_PAGE);
-        (0..count).map(|index| Buffer::within(&map, index * size, size)).collect()
-    }
-
-    /// `count` buffers, which share huge pages if they fill them.
-    pub fn set(capacity: usize, count: usize) -> Vec<Buffer> {
-        let fills = (size_for(capacity) * count).is_multiple_of(HUGE_PAGE);
-        let some = || if fills { Buffer::several(capacity) } else { vec![Buffer::large(capacity)] };
-        std::iter::repeat_with(some).flatten().take(count).collect()
-    }
-
-    /// The largest capacity, up to `capacity`, of which [`Buffer::several`] wastes next to nothing.
-    pub fn fitting(capacity: usize) -> usize {
-        (HUGE_PAGE / HUGE_PAGE.div_ceil(capacity.max(2 * PAGE)) / PAGE * PAGE).max(2 * PAGE) - PAGE
-    }
-
-    /// The buffer at `offset` in `map`, which no other buffer overlaps.
-    fn within(map: &Arc<MmapRaw>, offset: usize, size: usize) -> Buffer {
-        assert!(size >= PAD && offset + size <= map.len());
-        Buffer { start: map.as_mut_ptr().wrapping_add(offset), size, len: 0, _map: map.clone() }
-    }
-
     #[inline(always)]
     fn all(&self) -> &[u8] {
         // SAFETY: the bytes are mapped, start as zeros, and are this buffer's alone.
@@ -251,58 +199,6 @@ impl std::io::Write for Buffer {
 
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
-    }
-}
-
-/// Some bytes, with leave to read (and ignore) those that follow them.
-#[derive(Clone, Copy, Default)]
-pub struct Padded<'a> {
-    tail: &'a [u8],
-    len: usize,
-}
-
-impl<'a> Padded<'a> {
-    /// The first `len` bytes of `tail`.
-    #[inline(always)]
-    pub fn new(tail: &'a [u8], len: usize) -> Self {
-        Padded { tail, len }
-    }
-
-    #[inline(always)]
-    pub fn len(self) -> usize {
-        self.len
-    }
-
-    #[inline(always)]
-    pub fn bytes(self) -> &'a [u8] {
-        &self.tail[..self.len]
-    }
-
-    /// The bytes and all that follows them.
-    #[inline(always)]
-    pub fn tail(self) -> &'a [u8] {
-        self.tail
-    }
-
-    #[inline(always)]
-    pub fn slice(self, range: Range<usize>) -> Self {
-        Padded { tail: &self.tail[range.start..], len: range.end - range.start }
-    }
-
-    /// The first eight bytes. Those past the end are arbitrary.
-    #[inline(always)]
-    pub fn first_word(self) -> [u8; 8] {
-        match self.tail.first_chunk() {
-            Some(word) => *word,
-            None => std::array::from_fn(|i| self.tail.get(i).copied().unwrap_or(0)),
-        }
-    }
-}
-
-impl<'a> From<&'a [u8]> for Padded<'a> {
-    #[inline(always)]
-    fn from(tail: &'a [u8]) -> Self {
-        Padded { tail, len: tail.len() }
     }
 }
 

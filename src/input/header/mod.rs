@@ -4,15 +4,18 @@
 //! separators. With no name to look for, the separator is the one that gives every row the same number of
 //! fields. Whatever could be read in two ways is an error that names the option that decides.
 
+mod by_name;
+mod by_shape;
+
 use std::path::Path;
 
 use super::head::Head;
 use super::split::{Fault, Splitter};
 use super::stream::Stream;
-use super::{BadRows, Dialect, Input, Quote};
+use super::{Dialect, Input, Quote};
 use crate::budget::Budget;
-use crate::cell::Delimiter::{self, Char, Space};
-use crate::column::{matches, missing, position};
+use crate::cell::Delimiter::{self, Char};
+use crate::column::position;
 use crate::error::{Error, Result, counted, quoted};
 
 /// Lines searched for the header, and rows that must agree on a separator.
@@ -133,85 +136,6 @@ impl<'a> Finder<'a> {
             .afford(columns * COLUMN_MEMORY, || format!("{}, with {columns} columns,", self.head.stream.name))
     }
 
-    /// The dialect under which the line at `at` holds every one of `names`, in the most cells.
-    fn holds(&mut self, at: usize, delimiters: &[Delimiter], names: &[&str]) -> Result<Option<Dialect>> {
-        let mut best: Option<(usize, Dialect)> = None;
-        for &delimiter in delimiters {
-            for dialect in [self.dialect(delimiter, false), self.dialect(delimiter, true)] {
-                let Some(cells) = self.cells(at, &dialect)? else { continue };
-                if names.iter().all(|name| !matches(cells.iter().map(String::as_str), name).is_empty()) {
-                    let preferred = usize::from(self.by_extension() == Some(delimiter));
-                    let rank = 2 * cells.len() + preferred;
-                    best = best.filter(|best| best.0 >= rank).or(Some((rank, dialect)));
-                    break;
-                }
-            }
-        }
-        Ok(best.map(|best| best.1))
-    }
-
-    fn by_name(&mut self, names: &[&str]) -> Result<Layout> {
-        let mut rounds = vec![self.candidates()];
-        rounds.extend(self.input.delimiter.is_none().then(|| vec![Space]));
-        let first_line = self.head.line_of(0);
-        for delimiters in rounds {
-            let (mut at, mut searched, mut in_comment) = (0, 0, None);
-            while searched < LINES
-                && let Some((_, next)) = self.head.line(at)?
-            {
-                let hashed = searched == 0 && self.head.bytes[at] == b'#';
-                match (self.holds(at, &delimiters, names)?, hashed) {
-                    // A remark that happens to name the key loses to a plain header right below the remarks.
-                    (Some(dialect), true) => in_comment = in_comment.or(Some((at, dialect))),
-                    (Some(dialect), false) => return self.header_at(at, dialect, first_line),
-                    (None, false) if in_comment.is_some() => break,
-                    (None, _) => {}
-                }
-                searched += usize::from(!hashed);
-                at = if hashed && in_comment.is_none() { self.head.make_room(next) } else { next };
-            }
-            if let Some((at, dialect)) = in_comment {
-                return self.header_at(at, dialect, first_line);
-            }
-        }
-        Err(self.not_found(names)?)
-    }
-
-    /// Names the column that is missing from the likeliest header: the first line with the most cells.
-    fn not_found(&mut self, names: &[&str]) -> Result<Error> {
-        let (mut at, mut best) = (0, (0, Vec::new()));
-        for _ in 0..10 {
-            let Some((line, next)) = self.head.line(at)? else { break };
-            self.decodable(line)?;
-            for delimiter in self.candidates() {
-                let dialect = self.dialect(delimiter, false);
-                match self.cells(at, &dialect)? {
-                    Some(cells) if cells.len() > best.1.len() => best = (at, cells),
-                    None if at == 0 && names.iter().all(|name| self.mentions(0..next, name)) => {
-                        self.well_formed(0, &dialect).map(drop)?
-                    }
-                    _ => {}
-                }
-            }
-            at = next;
-        }
-        let cells = best.1.iter().map(String::as_str);
-        let absent = names.iter().find(|name| matches(cells.clone(), name).is_empty()).unwrap_or(&names[0]);
-        let hint = match best.1.len() {
-            0 | 1 => "if that is not its header, see --delimiter, --skip and --no-header",
-            _ => "if that is not its header, see --skip and --no-header",
-        };
-        Ok(Error::Input(format!(
-            "{} {} ({hint})",
-            self.head.place(best.0) + ":",
-            missing(cells, absent).replacen("has", "the header has", 1)
-        )))
-    }
-
-    fn mentions(&self, line: std::ops::Range<usize>, name: &str) -> bool {
-        memchr::memmem::find(&self.head.bytes[line], name.as_bytes()).is_some()
-    }
-
     fn decodable(&self, bytes: std::ops::Range<usize>) -> Result<()> {
         let start = bytes.start;
         str::from_utf8(&self.head.bytes[bytes]).map(drop).map_err(|invalid| {
@@ -275,70 +199,5 @@ impl<'a> Finder<'a> {
     fn layout(&self, at: usize, dialect: Dialect, width: usize, names: Option<Vec<String>>) -> Layout {
         let (offset, line) = (self.head.offset + at as u64, self.head.line_of(at));
         Layout { dialect, names, width, offset, line, empty_lines: self.empty_lines, notice: None }
-    }
-
-    /// The number of fields in each of the first rows.
-    fn widths(&mut self, dialect: &Dialect) -> Result<Vec<usize>> {
-        let (mut widths, mut at) = (Vec::new(), 0);
-        while widths.len() < LINES && self.head.line(at)?.is_some() {
-            let row = self.head.row(at, dialect, &mut self.splitter, 0)?;
-            let Some(next) = row.next else { break };
-            if row.fields > 0 && !dialect.is_empty_row(&self.head.bytes[at..at + row.end]) {
-                widths.push(row.fields);
-            }
-            at += next;
-        }
-        Ok(widths)
-    }
-
-    /// The layout of a file whose first row is its header or its data, and has the key in field `key`.
-    fn by_shape(&mut self, key: usize, sibling: Option<Delimiter>) -> Result<Layout> {
-        let mut tried = Vec::new();
-        for delimiter in self.candidates() {
-            let row = self.head.row(0, &self.dialect(delimiter, true), &mut self.splitter, key + 1)?;
-            let dialect = self.dialect(delimiter, row.fault.is_none() && self.splitter.was_quoted(key));
-            tried.push((self.widths(&dialect)?, dialect));
-        }
-        let even: Vec<_> = tried
-            .iter()
-            .filter(|(widths, _)| widths.iter().all(|&w| w > 1 && w == widths[0]) && !widths.is_empty())
-            .collect();
-        let named = |delimiter: Option<Delimiter>| {
-            even.iter().copied().find(|(_, dialect)| Some(dialect.delimiter) == delimiter)
-        };
-        let chosen = match even[..] {
-            [only] => Some(only),
-            [] if tried.len() == 1 || tried.iter().all(|(widths, _)| widths.iter().all(|&w| w == 1)) => {
-                tried.first()
-            }
-            _ => named(self.by_extension()).or(named(sibling)),
-        };
-        let Some((widths, dialect)) = chosen else {
-            let choices = even
-                .iter()
-                .map(|(_, dialect)| dialect.delimiter.to_string())
-                .collect::<Vec<_>>()
-                .join(" or ");
-            let cause = match even.len() {
-                0 => "no usual separator gives its first rows the same number of fields".into(),
-                _ => format!("its separator could be {choices}"),
-            };
-            return Err(Error::Input(format!(
-                "{}: {cause}; name the separator with --delimiter",
-                self.head.stream.name
-            )));
-        };
-        if self.input.header != Some(false) {
-            return self.header_at(0, dialect.clone(), self.head.line_of(0));
-        }
-        let occurrences = |width: &&usize| widths.iter().filter(|other| other == width).count();
-        let width = match self.input.bad_rows.unwrap_or_default() {
-            BadRows::Fail => widths.first(),
-            BadRows::Skip => widths.iter().rev().max_by_key(occurrences),
-            BadRows::Pad => widths.iter().max(),
-        };
-        let Some(&width) = width else { return Err(self.head.refuse(0, dialect)) };
-        self.afford(width)?;
-        Ok(self.layout(0, dialect.clone(), width, None))
     }
 }

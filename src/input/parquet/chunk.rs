@@ -1,0 +1,157 @@
+//! The rows of a decoded batch, as the encoder wants them.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use super::cells::Cells;
+use crate::buffer::Buffer;
+use crate::cell::{Cell, CellFormat, write_counted};
+use crate::cpu::accelerated;
+use crate::error::{Error, Result, escaped};
+use crate::input::Encoder;
+use crate::input::route::Step;
+use crate::input::row::{Context, Row};
+use crate::input::table::Source;
+use crate::key::{KeyCell, Unparsed};
+
+pub struct Chunk {
+    batch: RecordBatch,
+    /// The field of the file that each column of the batch is.
+    fields: Arc<[usize]>,
+    /// The number in the file of the first row, and how many rows have been encoded.
+    first_row: u64,
+    done: usize,
+    /// For each column of the batch, its cells in the forms that are needed.
+    prepared: Vec<Forms>,
+}
+
+#[derive(Default)]
+struct Forms {
+    key: Option<Cells>,
+    text: Option<Cells>,
+    typed: Option<Cells>,
+}
+
+impl Chunk {
+    pub fn new(batch: RecordBatch, fields: Arc<[usize]>, first_row: u64) -> Chunk {
+        Chunk { batch, fields, first_row, done: 0, prepared: Vec::new() }
+    }
+
+    /// Gives each column the forms that its key and segments need, at the index of its field.
+    fn prepare(&mut self, context: &Context) -> Result<()> {
+        let Context { table, file, .. } = context;
+        self.prepared.resize_with(self.fields.last().map_or(0, |last| last + 1), Forms::default);
+        let segments = table.routes.iter().flat_map(|route| &route.segments);
+        let cells =
+            segments.flat_map(|segment| segment.columns.clone().map(|column| (column, Some(segment.format))));
+        for (column, format) in cells.chain(table.keys.iter().map(|&column| (column, None))) {
+            let Source::Field(field) = file.shape.source(column) else { continue };
+            let array = self.batch.column(self.fields.partition_point(|&other| other < field as usize));
+            let forms = &mut self.prepared[field as usize];
+            let (form, cells) = match (format, &table.columns[column].kind) {
+                (Some(CellFormat::Counted { typed: true }), Some(kind)) => {
+                    (&mut forms.typed, Cells::typed(array, &kind.data))
+                }
+                (Some(_), _) => (&mut forms.text, Cells::text(array)),
+                (None, _) if table.keys_by_value => (&mut forms.key, Cells::by_value(array)),
+                (None, _) => (&mut forms.key, Cells::text(array)),
+            };
+            *form = Some(cells.map_err(|cause| {
+                let (place, cause) = (context.cell_place(self.first_row, column), escaped(cause.to_string().as_bytes()));
+                Error::Input(format!("{place} or soon after: a value cannot be written ({cause}); leave the column out with --select"))
+            })?);
+        }
+        Ok(())
+    }
+
+    /// Encodes rows until they end, which it says, or `encoder` is full.
+    pub fn fill(&mut self, context: &Context, encoder: &mut Encoder) -> Result<bool> {
+        if self.done == 0 {
+            self.prepare(context)?;
+        }
+        accelerated(
+            #[inline(always)]
+            || self.encode(context, encoder),
+        )
+    }
+
+    #[inline(always)]
+    fn encode(&mut self, context: &Context, encoder: &mut Encoder) -> Result<bool> {
+        while self.done < self.batch.num_rows() && !encoder.is_full() {
+            let row = ParquetRow {
+                columns: &self.prepared,
+                index: self.done,
+                number: self.first_row + self.done as u64,
+            };
+            if let Some(bad) = encoder.push(0, &row, context)? {
+                let keys = context.table.keys.iter().map(|&key| match context.file.shape.source(key) {
+                    Source::Field(field) => row.text(field as usize),
+                    _ => Vec::new(),
+                });
+                encoder.reject(&bad, row.number, &keys.collect::<Vec<_>>().join(&b','), context)?;
+            }
+            self.done += 1;
+        }
+        Ok(self.done == self.batch.num_rows())
+    }
+}
+
+struct ParquetRow<'a> {
+    columns: &'a [Forms],
+    index: usize,
+    number: u64,
+}
+
+impl Row for ParquetRow<'_> {
+    #[inline(always)]
+    fn push_key(
+        &self,
+        field: usize,
+        key: KeyCell,
+        nulls: &[String],
+        out: &mut Buffer,
+    ) -> Result<bool, Unparsed> {
+        let mut digits = itoa::Buffer::new();
+        let cells = self.columns[field].key.as_ref();
+        if let Some(value) = cells.and_then(|cells| cells.integer(self.index)) {
+            return key.push_integer(value, nulls, out);
+        }
+        key.push(cells.and_then(|cells| cells.get(self.index, &mut digits)).unwrap_or_default(), nulls, out)
+    }
+
+    #[inline(always)]
+    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
+        let (columns, mut digits) = (&self.columns[first..first + step.count], itoa::Buffer::new());
+        if step.format == (CellFormat::Counted { typed: true }) {
+            for forms in columns {
+                write_counted(forms.typed.as_ref().and_then(|cells| cells.get(self.index, &mut digits)), out);
+            }
+            return;
+        }
+        for (offset, forms) in columns.iter().enumerate() {
+            out.push_first(step.separator.0, if offset == 0 { 0 } else { step.separator.1 });
+            let cell = forms
+                .text
+                .as_ref()
+                .and_then(|cells| cells.get(self.index, &mut digits))
+                .map_or(Cell::Null, Cell::Text);
+            step.format.write(cell, out, || context.cell_place(self.number, step.column + offset));
+        }
+    }
+
+    fn text(&self, field: usize) -> Vec<u8> {
+        let mut digits = itoa::Buffer::new();
+        self.columns[field]
+            .key
+            .as_ref()
+            .and_then(|cells| cells.get(self.index, &mut digits))
+            .unwrap_or_default()
+            .bytes()
+            .into()
+    }
+
+    fn line(&self) -> u64 {
+        self.number
+    }
+}

@@ -1,0 +1,143 @@
+//! Plans each output: where it goes, its format, and its columns' types.
+
+use std::path::Path;
+
+use super::columns::OutputColumn;
+use super::layout::Wanted;
+use super::{Job, Preset};
+use crate::cell::{Cell, CellFormat, Delimiter};
+use crate::column::Column;
+use crate::error::{Error, Result};
+use crate::input::Table;
+use crate::output::{Caller, Format, OutputPlan, Packing, Target};
+
+fn output_plan(
+    job: &Job,
+    target: Target,
+    format: Format,
+    width: usize,
+    header: bool,
+    delimiter: Delimiter,
+) -> OutputPlan {
+    let cells = match format.packing {
+        Packing::Parquet => CellFormat::Counted { typed: true },
+        _ => CellFormat::Text { delimiter: format.delimiter.unwrap_or(delimiter), alone: width == 1 },
+    };
+    OutputPlan {
+        target,
+        format: cells,
+        packing: format.packing,
+        columns: Vec::new(),
+        header,
+        sync: !job.no_sync,
+        is_main: false,
+    }
+}
+
+/// Whether the output is a folder of parts.
+pub fn writes_parts(job: &Job) -> bool {
+    let is_folder = |path: &Path| path.as_os_str().as_encoded_bytes().ends_with(b"/") || path.is_dir();
+    job.parts.is_some() || job.output.as_deref().is_some_and(is_folder)
+}
+
+pub fn main_output(
+    job: &Job,
+    caller: Option<&Caller>,
+    width: usize,
+    header: bool,
+    delimiter: Delimiter,
+) -> Result<OutputPlan> {
+    let usage = |message: &str| Err(Error::Usage(message.into()));
+    let target = match (caller, job.output.clone()) {
+        (Some(_), Some(_)) => return usage("a job with an output path is run with Job::run"),
+        (None, None) => {
+            return usage("Job::run needs an output path; or use Job::run_to_writer or Job::for_each_row");
+        }
+        (None, Some(path)) if path.as_os_str() != "-" && writes_parts(job) => {
+            Target::Folder { path, parts: job.parts.unwrap_or(1), overwrite: job.overwrite }
+        }
+        _ if job.parts.is_some() => return usage("--parts needs a folder to put them in: -o DIR/"),
+        (None, Some(path)) if path.as_os_str() == "-" => Target::Stdout,
+        (None, Some(path)) => Target::File(path),
+        (Some(_), None) => Target::Caller,
+    };
+    let mut format =
+        job.format.map_or_else(|| target.path().map_or(Ok(Format::default()), Format::of), Ok)?;
+    format.delimiter = job.out_delimiter.or(format.delimiter);
+    if matches!(format.delimiter, Some(Delimiter::Char('"' | '\n' | '\r'))) {
+        return usage("--out-delimiter cannot be a double quote or a line end");
+    }
+    let plan = OutputPlan { is_main: true, ..output_plan(job, target, format, width, header, delimiter) };
+    Ok(match caller {
+        Some(Caller::Rows(_)) => {
+            OutputPlan { format: CellFormat::Counted { typed: false }, packing: Packing::None, ..plan }
+        }
+        _ => plan,
+    })
+}
+
+pub fn target_of(path: &Path) -> Target {
+    if path.as_os_str() == "-" { Target::Stdout } else { Target::File(path.into()) }
+}
+
+pub fn side_file(
+    job: &Job,
+    path: &Path,
+    width: usize,
+    header: bool,
+    delimiter: Delimiter,
+) -> Result<OutputPlan> {
+    Ok(output_plan(job, target_of(path), Format::of(path)?, width, header, delimiter))
+}
+
+pub fn rejects_file(job: &Job) -> Result<Option<OutputPlan>> {
+    let Some(path) = &job.rejects else { return Ok(None) };
+    let plan = side_file(job, path, 4, true, Delimiter::COMMA)?;
+    if !matches!(plan.format, CellFormat::Text { delimiter: Delimiter::COMMA, .. }) {
+        return Err(Error::Usage("--rejects writes CSV; end its name in .csv".into()));
+    }
+    Ok(Some(OutputPlan { columns: ["file", "line", "reason", "text"].map(Column::text).into(), ..plan }))
+}
+
+/// The output column of `column`. For Parquet, all its sources are given a type that holds each of them.
+pub fn typed_column(
+    column: &OutputColumn,
+    packing: Packing,
+    tables: &mut [Table],
+    home: impl Fn(usize) -> usize,
+) -> Column {
+    let sources = || {
+        column.sources.iter().map(|&(tag, index)| (home(tag), index)).filter(|_| packing == Packing::Parquet)
+    };
+    let widest =
+        sources().map(|(table, index)| tables[table].columns[index].clone()).reduce(|mut widest, other| {
+            if widest.widen(&other).is_err() {
+                widest.make_text();
+            }
+            widest
+        });
+    let kind = widest.and_then(|widest| widest.kind);
+    for (table, index) in sources() {
+        let source = &mut tables[table].columns[index];
+        match (&mut source.kind, &kind) {
+            (Some(own), Some(kind)) => own.data.clone_from(&kind.data),
+            _ => source.make_text(),
+        }
+    }
+    Column { name: column.name.clone(), kind }
+}
+
+pub fn wanted<'a>(job: &'a Job, plan: &OutputPlan, columns: &'a [OutputColumn]) -> Wanted<'a> {
+    let unpadded = job.preset.is_some_and(Preset::is_unpadded) && job.select.is_empty() && !job.indicator;
+    let fill = |(column, typed): (&OutputColumn, &Column)| match &job.fill {
+        Some(text) if typed.is_text() => Some(Cell::of(text)),
+        None if unpadded
+            && matches!(plan.format, CellFormat::Text { .. })
+            && column.sources.iter().all(|source| source.0 > 0) =>
+        {
+            None
+        }
+        _ => Some(Cell::Null),
+    };
+    Wanted { columns, format: plan.format, fills: columns.iter().zip(&plan.columns).map(fill).collect() }
+}

@@ -1,0 +1,24 @@
+//! Which segments an output row is made of.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cell::CellFormat;
+use crate::row::SegmentRef;
+
+/// How the rows of one output are made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Template {
+    pub format: CellFormat,
+    pub pieces: Vec<Piece>,
+    /// The cell of a piece with no sources: for rows of both sides, the left only and the right only.
+    pub indicator: [Vec<u8>; 3],
+}
+
+/// One or more neighbouring cells of an output row.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Piece {
+    /// The segments that can supply it, each with its tag. The first whose tag has a row does.
+    pub sources: Vec<(usize, SegmentRef)>,
+    /// What stands there if none has. `None` leaves out even the separator.
+    pub fill: Option<Vec<u8>>,
+}
