@@ -143,7 +143,9 @@ impl Encoder {
             }
             match step.source {
                 Source::Field(first) => row.write(first as usize, step, context, out),
-                other => row.write_constant(context.constant(other), step, context, out),
+                other => step
+                    .format
+                    .write(context.constant(other), out, || context.cell_place(row.line(), step.column)),
             }
         }
         draft.end_segments(out, &self.ends);

@@ -11,27 +11,51 @@ use crate::key::{KeyCell, KeySpec, Unparsed};
 
 /// A row of a file, however it is stored.
 pub trait Row {
-    /// Appends field `field` as a cell of the key, and says whether that makes the key blank.
+    /// The line of the row; for Parquet, its number.
+    fn line(&self) -> u64;
+
+    /// Calls `read` with a field, as it is for a key.
+    fn with_cell<T>(&self, field: usize, read: impl FnOnce(Cell) -> T) -> T;
+
+    /// Appends a field as a cell of the key, and says whether that makes the key blank.
+    #[inline(always)]
     fn push_key(
         &self,
         field: usize,
         key: KeyCell,
         nulls: &[String],
         out: &mut Buffer,
-    ) -> Result<bool, Unparsed>;
+    ) -> Result<bool, Unparsed> {
+        self.with_cell(
+            field,
+            #[inline(always)]
+            |cell| key.push(cell.text(), nulls, out),
+        )
+    }
 
     /// Appends the fields of `step`, which start at `first`.
-    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer);
+    #[inline(always)]
+    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
+        for offset in 0..step.count {
+            out.push_first(step.separator.0, if offset == 0 { 0 } else { step.separator.1 });
+            self.write_field(
+                first + offset,
+                step,
+                || context.cell_place(self.line(), step.column + offset),
+                out,
+            );
+        }
+    }
+
+    /// Appends one of those. `place` says where it is, in case the format cannot hold it.
+    #[inline(always)]
+    fn write_field(&self, field: usize, step: &Step, place: impl FnOnce() -> String, out: &mut Buffer) {
+        self.with_cell(field, |cell| step.format.write(cell, out, place));
+    }
 
     /// The text of a field, for messages.
-    fn text(&self, field: usize) -> Vec<u8>;
-
-    /// The line of the row; for Parquet, its number.
-    fn line(&self) -> u64;
-
-    /// Appends the constant of a `column=value` folder, or a null.
-    fn write_constant(&self, cell: Cell, step: &Step, context: &Context, out: &mut Buffer) {
-        step.format.write(cell, out, || context.cell_place(self.line(), step.column));
+    fn text(&self, field: usize) -> Vec<u8> {
+        self.with_cell(field, |cell| cell.text().bytes().into())
     }
 }
 

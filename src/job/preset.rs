@@ -41,7 +41,7 @@ impl Preset {
                 job.fill.get_or_insert("undefine".into());
                 if job.select.is_empty() {
                     job.select.push("left.2".into());
-                    job.select.extend((!matches!(how, How::Semi | How::Anti)).then(|| "right.2".into()));
+                    job.select.extend((!how.filters()).then(|| "right.2".into()));
                 }
             }
         }

@@ -74,14 +74,7 @@ fn check_as_of(job: &Job) -> Result<()> {
     let both = inputs.iter().all(|input| input.as_of.is_some());
     require(both, "an as-of join needs a column on each side: --as-of, or --left-as-of with --right-as-of")?;
     require(matches!(how, How::Inner | How::Left), "for an as-of join, --how must be inner or left")?;
-    require(
-        job.lookup != Some(Side::Left),
-        "an as-of join always looks up on the right; leave out --lookup",
-    )?;
-    require(
-        job.validate.is_none(),
-        "--validate does not apply to an as-of join, which gives each left row one partner at most",
-    )
+    require(job.lookup != Some(Side::Left), "an as-of join always looks up on the right; leave out --lookup")
 }
 
 fn check_keys(job: &Job) -> Result<()> {

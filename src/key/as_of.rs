@@ -54,6 +54,11 @@ impl AsOf {
         self.direction == Direction::Forward
     }
 
+    pub(super) fn describe(&self, cell: &[u8]) -> String {
+        let cell: Vec<u8> = cell.iter().map(|&b| if self.is_descending() { !b } else { b }).collect();
+        if self.kind == KeyType::Time { time::describe(&cell) } else { number::describe(&cell) }
+    }
+
     /// Whether two encoded cells, in the order of their keys, are no further apart than the tolerance.
     #[inline]
     pub fn tolerates(&self, earlier: &[u8], later: &[u8]) -> bool {

@@ -8,35 +8,37 @@ pub const LAST_HEAD: u8 = 16;
 /// The value of `text` if it is how an `i64` prints: no plus sign, no leading zero, no `-0`.
 #[inline(always)]
 pub fn parse(text: Padded) -> Option<i64> {
-    let (len, first) = (text.len(), text.first_word()[0]);
-    match first {
-        // The length comes first, as it is the same for all UUIDs or hashes and their first byte is not.
-        _ if len > 20 => None,
-        b'1'..=b'9' if (1..=16).contains(&len) => digits(text).map(|value| value as i64),
-        b'0' => (len == 1).then_some(0),
-        b'1'..=b'9' | b'-' => parse_any(text.bytes()),
+    // The length comes first, as it is the same for all UUIDs or hashes and their first byte is not.
+    let len = Some(text.len()).filter(|len| (1..=20).contains(len))?;
+    match text.first_word() {
+        [b'1'..=b'9', ..] => digits(text)?.try_into().ok(),
+        [b'0', ..] => (len == 1).then_some(0),
+        [b'-', b'1'..=b'9', ..] if len > 1 => negative(text.slice(1..len)),
         _ => None,
     }
 }
 
-fn parse_any(text: &[u8]) -> Option<i64> {
-    let magnitude = text.strip_prefix(b"-").unwrap_or(text);
-    if magnitude.len() > 19 || !matches!(magnitude.first(), Some(b'1'..=b'9')) {
-        return None;
-    }
-    let value =
-        magnitude.iter().try_fold(0u64, |n, b| b.is_ascii_digit().then(|| n * 10 + u64::from(b - b'0')))?;
-    if magnitude.len() < text.len() { 0i64.checked_sub_unsigned(value) } else { value.try_into().ok() }
+#[inline(never)]
+fn negative(magnitude: Padded) -> Option<i64> {
+    0i64.checked_sub_unsigned(digits(magnitude)?)
 }
 
-/// The value of 1 to 16 decimal digits.
+/// The value of 1 to 19 decimal digits.
 #[inline(always)]
 fn digits(text: Padded) -> Option<u64> {
+    const EIGHT: u64 = 100_000_000;
     let len = text.len();
     if len <= 8 {
         return eight_digits(text);
     }
-    Some(eight_digits(text.slice(0..len - 8))? * 100_000_000 + eight_digits(text.slice(len - 8..len))?)
+    let high = match len - 8 {
+        rest @ ..=8 => eight_digits(text.slice(0..rest))?,
+        rest @ ..=11 => {
+            eight_digits(text.slice(0..rest - 8))? * EIGHT + eight_digits(text.slice(rest - 8..rest))?
+        }
+        _ => return None,
+    };
+    Some(high * EIGHT + eight_digits(text.slice(len - 8..len))?)
 }
 
 /// The value of 1 to 8 decimal digits, summed pairwise within one word.

@@ -158,9 +158,15 @@ impl KeySpec {
         cells
     }
 
-    /// `key` for a message.
+    /// `key` for a message, with its as-of cell if it has that.
     pub fn describe(&self, key: &[u8]) -> String {
-        match &self.cells(key)[..] {
+        let mut cells = self.cells(key);
+        if let (Some(as_of), [cell @ .., flag]) = (&self.as_of, &key[self.group_len(key)..])
+            && *flag != BLANK
+        {
+            cells.push(as_of.describe(cell));
+        }
+        match &cells[..] {
             [only] => quoted(only),
             cells => format!("({})", listed(cells)),
         }

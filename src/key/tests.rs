@@ -130,6 +130,14 @@ proptest! {
     }
 
     #[test]
+    fn plain_integers_are_those_that_print_as_they_are_written(
+        text in "-?[0-9]{0,21}|-?922337203685477580[6-9]|[-0-9/:]{0,20}",
+    ) {
+        let (followed, expected) = (text.clone() + "99", text.parse().ok().filter(|value: &i64| value.to_string() == text));
+        prop_assert_eq!(parse_integer(Padded::new(followed.as_bytes(), text.len())), expected);
+    }
+
+    #[test]
     fn times_read_by_position_are_those_that_jiff_reads(
         text in "[0-9]{4}-[01][0-9]-[0-3][0-9][ T][0-2][0-9]:[0-6][0-9]:[0-6][0-9]",
         (at, byte) in (0..38usize, "[ -~]"),

@@ -109,11 +109,13 @@ pub struct Hot {
     /// `None` if its rows form no group, or the group has been counted.
     group: Option<Arc<HotGroup>>,
     streamed: u64,
+    /// The tag of its last range.
+    tag: Option<u32>,
 }
 
 impl Hot {
     pub(super) fn begin(key: Vec<u8>, lanes: &mut [Lane], grouping: Grouping, shares: Shares) -> Result<Hot> {
-        let mut hot = Hot { key, lane: 0, group: None, streamed: 0 };
+        let mut hot = Hot { key, lane: 0, group: None, streamed: 0, tag: None };
         let streamed = match grouping {
             Grouping::Keys { streamed, spec } if !spec.is_blank(&hot.key) => streamed,
             _ => return Ok(hot),
@@ -161,7 +163,8 @@ impl Hot {
                 blocks.push(block);
             }
             if !blocks.is_empty() {
-                let work = self.group.clone().map_or(Work::Groups, |group| Work::Hot(group, None));
+                let ungrouped = if self.tag.replace(tag) == Some(tag) { Work::Resumed } else { Work::Groups };
+                let work = self.group.clone().map_or(ungrouped, |group| Work::Hot(group, None));
                 return Ok(Some(Range { stretches: vec![(tag, blocks)], work }));
             }
         }

@@ -48,10 +48,16 @@ pub struct Range {
 
 pub enum Work {
     Groups,
+    /// More rows with the key and the tag that the range before ended with, which form no group.
+    Resumed,
     /// Some streamed rows of a hot key; or none, and how many there were in all.
     Hot(Arc<HotGroup>, Option<u64>),
-    /// For an as-of join: what came before the range, and whether this is the last.
-    AsOf(Option<Before>, bool),
+    /// For an as-of join: what came before the range, whether it is resumed, and whether it is the last.
+    AsOf {
+        before: Option<Before>,
+        resumed: bool,
+        last: bool,
+    },
 }
 
 /// The last held row before a range.
@@ -74,7 +80,7 @@ impl Range {
             self.blocks().filter(|block| block.rows == 1).map(|block| block.bytes().len()).max().unwrap_or(0);
         let extra = match &self.work {
             Work::Hot(group, total) => group.working_memory(budget) + total.map_or(0, |_| group.memory()),
-            Work::AsOf(Some(before), _) => 2 * before.record.len(),
+            Work::AsOf { before: Some(before), .. } => 2 * before.record.len(),
             _ => 0,
         };
         self.blocks().map(Block::weight).sum::<usize>() + 2 * longest + extra
@@ -159,10 +165,12 @@ impl<'a> Ranges<'a> {
         let range = self.cut(target)?;
         let Grouping::AsOf { held } = self.grouping else { return Ok(range) };
         let Some(mut range) = range else {
-            let last = Range { stretches: Vec::new(), work: Work::AsOf(self.before.take(), true) };
+            let work = Work::AsOf { before: self.before.take(), resumed: false, last: true };
+            let last = Range { stretches: Vec::new(), work };
             return Ok((!std::mem::replace(&mut self.finished, true)).then_some(last));
         };
-        range.work = Work::AsOf(self.before.clone(), false);
+        let resumed = matches!(range.work, Work::Resumed);
+        range.work = Work::AsOf { before: self.before.clone(), resumed, last: false };
         let lasts = || range.stretches.iter().filter_map(|(tag, blocks)| Some((*tag, blocks.last()?.last())));
         let followed = lasts().max_by_key(|(_, last)| last.key().bytes()).is_some_and(|(tag, _)| tag != held);
         let newest = lasts().filter(|(tag, _)| *tag == held).max_by_key(|(_, last)| last.key().bytes());

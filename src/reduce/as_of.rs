@@ -22,16 +22,36 @@ struct Latest<'a> {
 }
 
 impl Reducer<'_> {
-    pub(super) fn as_of(&mut self, range: &Range, before: Option<&Before>, last: bool) -> Result<()> {
+    pub(super) fn as_of(
+        &mut self,
+        range: &Range,
+        before: Option<&Before>,
+        resumed: bool,
+        last: bool,
+    ) -> Result<()> {
         let mut latest =
             before.map(|before| Latest { record: Record::new(&before.record), counted: before.followed });
+        if let Some((tag, blocks)) = range.stretches.first().filter(|_| resumed) {
+            self.check_repeat(*tag, blocks[0].first());
+        }
         tree::merge(&range.stretches, |rows| {
+            if self.rules.unique.contains(&true) {
+                let repeats = rows.array_windows().filter(|[a, b]| (a.group, a.tag) == (b.group, b.tag));
+                repeats.for_each(|[row, _]| self.check_repeat(row.tag, row.record));
+            }
             accelerated(
                 #[inline(always)]
                 || self.pair_rows(rows, &mut latest),
             )
         })?;
         if last { self.count_latest(&mut latest, false) } else { Ok(()) }
+    }
+
+    /// Takes note of a row whose key and time another of its side has too.
+    fn check_repeat(&mut self, tag: u32, record: Record) {
+        if self.rules.unique[tag as usize] && !self.spec.is_blank(record.key().bytes()) {
+            self.repeated(tag as usize, record.key().bytes());
+        }
     }
 
     #[inline(always)]

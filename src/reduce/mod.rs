@@ -61,7 +61,7 @@ impl<'a> Reducer<'a> {
     pub fn reduce(&mut self, range: &Range) -> Result<()> {
         let mut slots = vec![None; self.rules.unique.len()];
         match &range.work {
-            Work::Groups => tree::merge(&range.stretches, |rows| {
+            Work::Groups | Work::Resumed => tree::merge(&range.stretches, |rows| {
                 accelerated(
                     #[inline(always)]
                     || self.groups(rows, &mut slots),
@@ -79,7 +79,7 @@ impl<'a> Reducer<'a> {
                 }
                 total.map_or(Ok(()), |total| self.group(&group.key, held, &[], Some(total), &mut slots))
             }
-            Work::AsOf(before, last) => self.as_of(range, before.as_ref(), *last),
+            Work::AsOf { before, resumed, last } => self.as_of(range, before.as_ref(), *resumed, *last),
         }
     }
 

@@ -112,6 +112,18 @@ def test_a_bad_row_fails_with_our_own_words(spilljoin):
     assert "line 60002" in expected and os.listdir() == ["a.csv"]
 
 
+def test_an_input_that_the_workers_cannot_see_is_named_before_the_work(spilljoin, monkeypatch):
+    Path("a.csv").write_text("k\n1\n")
+    # The file goes between the plan and the first task, as if only the command's machine had it.
+    submit = Path("bin/spark-submit").absolute()
+    submit.parent.mkdir()
+    submit.write_text(f'#!/bin/sh\nrm a.csv\nexec "{shutil.which("spark-submit")}" "$@"\n')
+    submit.chmod(0o755)
+    monkeypatch.setenv("PATH", str(submit.parent), prepend=os.pathsep)
+    message = spilljoin(f"join a.csv a.csv --on k -o out/ {CLUSTER}", status=1)
+    assert "a worker does not see a.csv" in message and os.listdir() == ["bin"]
+
+
 def test_what_cannot_work_is_refused_at_the_start(spilljoin, monkeypatch):
     Path("a.csv").write_text("k\n1\n")
     for options in ["-o out.csv", "-o out/ --order input", "-o out/ --cache c", "-o out/ --sorted"]:

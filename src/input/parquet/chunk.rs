@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use super::cells::Cells;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Padded};
 use crate::cell::{Cell, CellFormat, write_counted};
 use crate::cpu::accelerated;
 use crate::error::{Error, Result, escaped};
@@ -103,7 +103,23 @@ struct ParquetRow<'a> {
     number: u64,
 }
 
+impl ParquetRow<'_> {
+    #[inline(always)]
+    fn cell<'a>(&self, cells: &'a Option<Cells>, digits: &'a mut itoa::Buffer) -> Option<Padded<'a>> {
+        cells.as_ref()?.get(self.index, digits)
+    }
+}
+
 impl Row for ParquetRow<'_> {
+    fn line(&self) -> u64 {
+        self.number
+    }
+
+    #[inline(always)]
+    fn with_cell<T>(&self, field: usize, read: impl FnOnce(Cell) -> T) -> T {
+        read(self.cell(&self.columns[field].key, &mut itoa::Buffer::new()).map_or(Cell::Null, Cell::Text))
+    }
+
     #[inline(always)]
     fn push_key(
         &self,
@@ -112,46 +128,18 @@ impl Row for ParquetRow<'_> {
         nulls: &[String],
         out: &mut Buffer,
     ) -> Result<bool, Unparsed> {
-        let mut digits = itoa::Buffer::new();
-        let cells = self.columns[field].key.as_ref();
-        if let Some(value) = cells.and_then(|cells| cells.integer(self.index)) {
-            return key.push_integer(value, nulls, out);
+        match self.columns[field].key.as_ref().and_then(|cells| cells.integer(self.index)) {
+            Some(value) => key.push_integer(value, nulls, out),
+            None => self.with_cell(field, |cell| key.push(cell.text(), nulls, out)),
         }
-        key.push(cells.and_then(|cells| cells.get(self.index, &mut digits)).unwrap_or_default(), nulls, out)
     }
 
     #[inline(always)]
-    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
-        let (columns, mut digits) = (&self.columns[first..first + step.count], itoa::Buffer::new());
-        if step.format == (CellFormat::Counted { typed: true }) {
-            for forms in columns {
-                write_counted(forms.typed.as_ref().and_then(|cells| cells.get(self.index, &mut digits)), out);
-            }
-            return;
+    fn write_field(&self, field: usize, step: &Step, place: impl FnOnce() -> String, out: &mut Buffer) {
+        let (forms, digits) = (&self.columns[field], &mut itoa::Buffer::new());
+        match step.format {
+            CellFormat::Counted { typed: true } => write_counted(self.cell(&forms.typed, digits), out),
+            format => format.write(self.cell(&forms.text, digits).map_or(Cell::Null, Cell::Text), out, place),
         }
-        for (offset, forms) in columns.iter().enumerate() {
-            out.push_first(step.separator.0, if offset == 0 { 0 } else { step.separator.1 });
-            let cell = forms
-                .text
-                .as_ref()
-                .and_then(|cells| cells.get(self.index, &mut digits))
-                .map_or(Cell::Null, Cell::Text);
-            step.format.write(cell, out, || context.cell_place(self.number, step.column + offset));
-        }
-    }
-
-    fn text(&self, field: usize) -> Vec<u8> {
-        let mut digits = itoa::Buffer::new();
-        self.columns[field]
-            .key
-            .as_ref()
-            .and_then(|cells| cells.get(self.index, &mut digits))
-            .unwrap_or_default()
-            .bytes()
-            .into()
-    }
-
-    fn line(&self) -> u64 {
-        self.number
     }
 }

@@ -3,13 +3,12 @@
 use std::cell::{Cell as Slot, RefCell};
 
 use crate::buffer::{Buffer, Padded};
-use crate::cell::Cell;
+use crate::cell::{Cell, CellFormat, write_counted};
 use crate::input::Dialect;
 use crate::input::route::Step;
 use crate::input::row::{Context, Row};
 use crate::input::scan::Marks;
 use crate::input::split::Splitter;
-use crate::key::{KeyCell, Unparsed};
 
 /// What the rows of one chunk share.
 pub struct Shared<'a> {
@@ -67,6 +66,12 @@ impl<'a> Indexed<'a> {
         let special = self.marks[end / 64].special >> (end % 64) & 1 == 1;
         (raw.slice(usize::from(quoted)..raw.len() - usize::from(quoted)), quoted, special)
     }
+}
+
+impl Row for Indexed<'_> {
+    fn line(&self) -> u64 {
+        self.shared.line(self.base + self.start(0))
+    }
 
     #[inline(always)]
     fn with_cell<T>(&self, field: usize, read: impl FnOnce(Cell) -> T) -> T {
@@ -87,46 +92,14 @@ impl<'a> Indexed<'a> {
             ((text, ..), _) => Cell::Text(text),
         })
     }
-}
 
-impl Row for Indexed<'_> {
     #[inline(always)]
-    fn push_key(
-        &self,
-        field: usize,
-        key: KeyCell,
-        nulls: &[String],
-        out: &mut Buffer,
-    ) -> Result<bool, Unparsed> {
-        self.with_cell(
-            field,
-            #[inline(always)]
-            |cell| key.push(cell.text(), nulls, out),
-        )
-    }
-
-    #[inline]
-    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
-        for offset in 0..step.count {
-            out.push_first(step.separator.0, if offset == 0 { 0 } else { step.separator.1 });
-            match self.inner(first + offset) {
-                (text, quoted, false) if step.main && (text.len() > 0 || !quoted) => out.append(text),
-                (_, true, _) if step.main && self.shared.same_quoting => {
-                    out.append(self.raw(first + offset, 1))
-                }
-                _ => self.with_cell(first + offset, |cell| {
-                    step.format.write(cell, out, || context.cell_place(self.line(), step.column + offset));
-                }),
-            }
+    fn write_field(&self, field: usize, step: &Step, place: impl FnOnce() -> String, out: &mut Buffer) {
+        match self.inner(field) {
+            (text, quoted, false) if step.main && (text.len() > 0 || !quoted) => out.append(text),
+            (_, true, _) if step.main && self.shared.same_quoting => out.append(self.raw(field, 1)),
+            _ => self.with_cell(field, |cell| step.format.write(cell, out, place)),
         }
-    }
-
-    fn text(&self, field: usize) -> Vec<u8> {
-        self.with_cell(field, |cell| cell.text().bytes().into())
-    }
-
-    fn line(&self) -> u64 {
-        self.shared.line(self.base + self.start(0))
     }
 }
 
@@ -134,21 +107,24 @@ impl Row for Indexed<'_> {
 pub struct Plain<'a>(pub Indexed<'a>);
 
 impl Row for Plain<'_> {
+    fn line(&self) -> u64 {
+        self.0.line()
+    }
+
     #[inline(always)]
-    fn push_key(
-        &self,
-        field: usize,
-        key: KeyCell,
-        nulls: &[String],
-        out: &mut Buffer,
-    ) -> Result<bool, Unparsed> {
-        key.push(self.0.raw(field, 1), nulls, out)
+    fn with_cell<T>(&self, field: usize, read: impl FnOnce(Cell) -> T) -> T {
+        read(Cell::Text(self.0.raw(field, 1)))
     }
 
     #[inline(always)]
     fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
-        if !step.main {
-            return self.0.write(first, step, context, out);
+        match step.format {
+            _ if step.main => {}
+            CellFormat::Counted { .. } => {
+                return (first..first + step.count)
+                    .for_each(|field| write_counted(Some(self.0.raw(field, 1)), out));
+            }
+            CellFormat::Text { .. } => return self.0.write(first, step, context, out),
         }
         let shift = out.len().wrapping_sub(self.0.start(first));
         out.append(self.0.raw(first, step.count));
@@ -157,14 +133,6 @@ impl Row for Plain<'_> {
                 out[shift.wrapping_add(end.into())] = separator;
             }
         }
-    }
-
-    fn text(&self, field: usize) -> Vec<u8> {
-        self.0.text(field)
-    }
-
-    fn line(&self) -> u64 {
-        self.0.line()
     }
 }
 
@@ -176,30 +144,11 @@ pub struct Slow<'a> {
 }
 
 impl Row for Slow<'_> {
-    fn push_key(
-        &self,
-        field: usize,
-        key: KeyCell,
-        nulls: &[String],
-        out: &mut Buffer,
-    ) -> Result<bool, Unparsed> {
-        key.push(self.splitter.cell(field).text(), nulls, out)
-    }
-
-    fn write(&self, first: usize, step: &Step, context: &Context, out: &mut Buffer) {
-        for offset in 0..step.count {
-            out.push_first(step.separator.0, if offset == 0 { 0 } else { step.separator.1 });
-            step.format.write(self.splitter.cell(first + offset), out, || {
-                context.cell_place(self.line(), step.column + offset)
-            });
-        }
-    }
-
-    fn text(&self, field: usize) -> Vec<u8> {
-        self.splitter.cell(field).text().bytes().into()
-    }
-
     fn line(&self) -> u64 {
         self.shared.line(self.at)
+    }
+
+    fn with_cell<T>(&self, field: usize, read: impl FnOnce(Cell) -> T) -> T {
+        read(self.splitter.cell(field))
     }
 }

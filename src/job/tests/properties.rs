@@ -11,7 +11,7 @@ use proptest::test_runner::RngSeed;
 use super::model::{self, Joined, Key};
 use super::{run_within, tiny};
 use crate::budget::Budget;
-use crate::{Direction, How, Input, Job, KeyType, Limit, Order, Side, SpillCompression};
+use crate::{Direction, Error, How, Input, Job, KeyType, Limit, Order, Side, SpillCompression, Validate};
 
 /// An input whose columns are `k`, `x`, `j` and `t`; and whether every cell is quoted, and lines end in CRLF.
 #[derive(Clone, Debug)]
@@ -279,6 +279,38 @@ proptest! {
             ..Job::default()
         };
         options.check(job, &tables, budget, model::as_of([&left, &right], keeps_left, tolerance));
+    }
+}
+
+#[test]
+fn validate_finds_a_repeated_time_of_an_as_of_join_wherever_ranges_end() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = |name: &str, last: u32| {
+        let rows: String = (0..20).chain([last]).map(|time| format!("a,{time},{:300}\n", "x")).collect();
+        fs::write(folder.path().join(name), "k,t,x\n".to_owned() + &rows).unwrap();
+        Input { as_of: Some("t".into()), ..Input::new(folder.path().join(name)).on("k") }
+    };
+    for (rows, direction) in [(1, Direction::Backward), (400, Direction::Forward)] {
+        for (left, right, validate, fails) in [
+            (20, 20, Validate::OneToOne, false),
+            (7, 20, Validate::ManyToOne, false),
+            (7, 20, Validate::OneToMany, true),
+            (20, 7, Validate::ManyToOne, true),
+        ] {
+            let job = Job {
+                validate: Some(validate),
+                as_of_type: Some(KeyType::Number),
+                direction: Some(direction),
+                output: Some(folder.path().join("out.csv")),
+                ..Job::join([input("left.csv", left), input("right.csv", right)])
+            };
+            match run_within(&job, tiny(rows, 2, true), &Default::default()) {
+                Err(Error::Check(message)) => {
+                    assert!(fails && message.contains(r#"("a", "7")"#), "{message}")
+                }
+                other => assert!(!fails && other.is_ok()),
+            }
+        }
     }
 }
 
