@@ -53,6 +53,8 @@ pub struct Budget {
     pub range: usize,
     /// The most bytes of one key's held rows that stay in memory, whatever the memory.
     pub hold: usize,
+    /// A budget that is known to do, for refusals to name.
+    pub advice: Option<usize>,
 }
 
 /// How one file is written.
@@ -107,6 +109,7 @@ impl Budget {
             fan_in: 4096,
             range: 8 * MIB,
             hold: 1024 * MIB,
+            advice: None,
         })
     }
 
@@ -135,9 +138,14 @@ impl Budget {
         Ok(())
     }
 
-    /// Refuses `what`, as in "a.csv has 9 columns, which", unless `bytes` are at most about half of the work.
+    /// Whether `bytes` are at most about half of the work.
+    pub fn affords(&self, bytes: usize) -> bool {
+        bytes <= self.work / 20 * 11
+    }
+
+    /// Refuses `what`, as in "a.csv has 9 columns, which", unless it [affords](Budget::affords) `bytes`.
     pub fn afford(&self, bytes: usize, what: impl FnOnce() -> String) -> Result<()> {
-        if bytes <= self.work / 20 * 11 {
+        if self.affords(bytes) {
             return Ok(());
         }
         Err(self.refuse(&what(), (self.total - self.work + 2 * bytes) * 9 / 8))
@@ -157,7 +165,7 @@ impl Budget {
 
     /// The refusal of something that needs a budget of `needed` bytes.
     pub fn refuse(&self, what: &str, needed: usize) -> Error {
-        let (now, needed) = (self.total.div_ceil(MIB), option_for(needed));
+        let (now, needed) = (self.total.div_ceil(MIB), option_for(self.advice.unwrap_or(needed)));
         Error::Input(format!("{what} does not fit a budget of {now}M; use --memory {needed}"))
     }
 }

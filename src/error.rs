@@ -53,6 +53,8 @@ impl Error {
                 PermissionDenied | ReadOnlyFilesystem => "; choose a place that you may write to",
                 _ => "",
             };
+            let cause =
+                if cause.kind() == NotFound { "no such file or folder".into() } else { cause.to_string() };
             Error::Machine(format!("cannot {act}: {cause}{remedy}"))
         })
     }

@@ -193,7 +193,7 @@ struct Writing {
     /// The output's separator [default: by its name, or else the first input's]
     #[arg(long, value_name = "C")]
     out_delimiter: Option<Delimiter>,
-    /// Output columns in this order: by output name, or as left.name or right.2
+    /// Output columns in this order: by name or position; in a join also as left.name or right.2
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     select: Vec<String>,
     /// Allow replacing an earlier folder of parts

@@ -5,6 +5,7 @@ mod process;
 mod progress;
 mod report;
 mod sides;
+mod tips;
 pub mod units;
 
 use std::io::Write;
@@ -68,7 +69,7 @@ fn command() -> clap::Command {
 
 pub fn main() -> ExitCode {
     process::prepare();
-    let matches = command().get_matches();
+    let matches = command().try_get_matches().unwrap_or_else(|error| tips::improve(error).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let options = matches.subcommand().map_or(&matches, |(_, options)| options);
     let outcome = match cli.command {
@@ -137,7 +138,9 @@ fn manual() -> Vec<u8> {
         overview.render_name_section(&mut page)?;
         overview.render_synopsis_section(&mut page)?;
         overview.render_extra_section(&mut page)?;
-        for command in top.get_subcommands().filter(|command| !command.is_hide_set()) {
+        let mut commands: Vec<_> = top.get_subcommands().filter(|command| !command.is_hide_set()).collect();
+        commands.sort_by_key(|command| command.get_display_order());
+        for command in commands {
             let (man, mut sections) = (clap_mangen::Man::new(command.clone()), Vec::new());
             man.render_synopsis_section(&mut sections)?;
             man.render_description_section(&mut sections)?;

@@ -9,7 +9,7 @@ use caseless::default_case_fold_str;
 use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "parquet")]
-pub use packed::{Packed, stored_type};
+pub use packed::{Packed, least_width, stored_type};
 
 use crate::error::{listed, quoted};
 
@@ -38,6 +38,27 @@ pub struct Typed {
     /// Bytes of memory that decoding the column takes.
     #[serde(skip)]
     pub memory: usize,
+    /// For a dictionary with narrow keys, a hash of the values that all its row groups have.
+    #[serde(skip)]
+    pub dictionary: Option<u128>,
+    /// What it has that cannot be read without loss.
+    #[serde(skip)]
+    pub unreadable: Option<&'static str>,
+}
+
+#[cfg(feature = "parquet")]
+impl Typed {
+    /// Whether it is a dictionary whose keys could not tell apart the values of several.
+    pub fn has_narrow_keys(&self) -> bool {
+        matches!(&self.data, ColumnType::Dictionary(keys, _) if keys.primitive_width() < Some(4))
+    }
+
+    pub fn widen_keys(&mut self) {
+        if self.has_narrow_keys() {
+            self.data =
+                ColumnType::Dictionary(ColumnType::Int32.into(), stored_type(&self.data).clone().into());
+        }
+    }
 }
 
 impl Column {
@@ -68,15 +89,22 @@ impl Column {
             return Ok(());
         };
         kind.memory = kind.memory.max(other.memory);
+        kind.unreadable = kind.unreadable.or(other.unreadable);
         kind.metadata.retain(|key, value| other.metadata.get(key) == Some(value));
         #[cfg(feature = "parquet")]
         {
             kind.data = widen::widen(&kind.data, &other.data)
                 .ok_or_else(|| format!("{} here and {}", other.data, kind.data))?;
+            if kind.dictionary != other.dictionary {
+                kind.widen_keys();
+            }
         }
         Ok(())
     }
 }
+
+/// Follows the message that an input lacks its key column.
+pub const SIDES: &str = "in a join, --left-on and --right-on give each side its own name";
 
 /// The index that `reference` names if it is a 1-based position.
 pub fn position(reference: &str) -> Option<usize> {

@@ -27,3 +27,14 @@ impl Packed {
 pub fn stored_type(data: &DataType) -> &DataType {
     if let DataType::Dictionary(_, values) = data { values } else { data }
 }
+
+/// Bytes that Arrow takes for each value of type `data`, even a null.
+pub fn least_width(data: &DataType) -> usize {
+    match data {
+        DataType::FixedSizeBinary(len) => *len as usize,
+        // Each item also has its levels, on their way to or from the pages.
+        DataType::FixedSizeList(item, len) => *len as usize * (least_width(item.data_type()) + 16),
+        DataType::Struct(fields) => fields.iter().map(|field| least_width(field.data_type())).sum(),
+        _ => data.primitive_width().unwrap_or(4),
+    }
+}

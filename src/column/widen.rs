@@ -12,6 +12,7 @@ pub fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
     Some(match (a, b) {
         _ if a == b => a.clone(),
         (Null, other) | (other, Null) => other.clone(),
+        (Dictionary(_, a), Dictionary(_, b)) if a == b => Dictionary(Int32.into(), a.clone()),
         (Dictionary(_, values), other) | (other, Dictionary(_, values)) => return widen(values, other),
         (Utf8 | LargeUtf8 | Utf8View, Utf8 | LargeUtf8 | Utf8View) => Utf8,
         (Binary | LargeBinary | BinaryView, Binary | LargeBinary | BinaryView) => Binary,

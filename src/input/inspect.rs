@@ -9,7 +9,7 @@ use super::stream::{self, Stream};
 use super::table::{Content, InputFile, Shape, Source, Table};
 use super::{Dialect, Input, parquet};
 use crate::budget::Budget;
-use crate::column::{Column, loose, matches, position, resolve};
+use crate::column::{Column, SIDES, loose, matches, position, resolve};
 use crate::control::Control;
 use crate::error::{Error, Result, listed, quoted};
 use crate::report::Summary;
@@ -66,7 +66,7 @@ impl Inspector<'_> {
             shape: Arc::new(Shape { dialect: None, width: 0, sources: Vec::new() }),
             constants: Vec::new(),
             memory: 0,
-            content: Content::Parquet { groups: Vec::new() },
+            content: Content::Text { offset: 0, line: 0 },
             pipe: Mutex::default(),
         };
         let in_folders =
@@ -90,11 +90,11 @@ impl Inspector<'_> {
         for key in keys {
             let found = resolve(columns.iter().map(|column| column.name.as_str()), key);
             let hint = if self.table.has_header {
-                ""
+                SIDES
             } else {
-                " (if its first row has names, leave out --no-header)"
+                "if its first row has names, leave out --no-header"
             };
-            found.map_err(|problem| Error::Input(format!("{name} {problem}{hint}")))?;
+            found.map_err(|problem| Error::Input(format!("{name} {problem} ({hint})")))?;
         }
         let width = columns.len();
         let shape = Shape { dialect, width, sources: self.merge(columns, &name)? };

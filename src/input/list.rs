@@ -59,7 +59,8 @@ fn expand(pattern: &str, fixed: usize, visit: &mut dyn FnMut(Listed) -> Result<(
     paths.iter().try_for_each(|path| walk(path, fixed, visit))
 }
 
-fn is_hidden(name: &std::ffi::OsStr) -> bool {
+/// Whether a folder is read without what has this name.
+pub fn is_hidden(name: &std::ffi::OsStr) -> bool {
     matches!(name.as_bytes().first(), Some(b'_' | b'.'))
 }
 

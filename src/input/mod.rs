@@ -25,7 +25,7 @@ mod text;
 
 pub use dialect::Dialect;
 pub use encode::Encoder;
-pub use list::list;
+pub use list::{is_hidden, list};
 pub use options::{BadRows, Input, Limit, Quote};
 pub use reader::{Chunk, LongRows, Piece, Projector, Reader, Span};
 pub use route::{Fields, Route, Segment};

@@ -48,7 +48,7 @@ impl Piece {
     pub fn whole(table: &Table, file: usize) -> Piece {
         match table.files[file].content {
             Content::Text { offset, line } => Piece { file, extent: offset..u64::MAX, line },
-            Content::Parquet { ref groups } => Piece { file, extent: 0..groups.len() as u64, line: 0 },
+            Content::Parquet { ref groups, .. } => Piece { file, extent: 0..groups.len() as u64, line: 0 },
         }
     }
 }
@@ -98,7 +98,7 @@ impl Chunk {
 
 enum Open {
     Text(Chunker),
-    Parquet(parquet::Reader),
+    Parquet(Box<parquet::Reader>),
 }
 
 pub struct Reader<'a> {
@@ -137,20 +137,20 @@ impl<'a> Reader<'a> {
             let file = &self.table.files[piece.file];
             chunk.file = piece.file;
             let mut open = self.open.take().map_or_else(|| self.open(file, piece), Ok)?;
+            let make_room = || {
+                if chunk.lease.is_none() {
+                    chunk.lease = Some(self.long_rows.lease(self.control)?);
+                }
+                Ok(())
+            };
             let found = match (&mut open, &file.shape.dialect) {
                 (Open::Text(chunker), Some(dialect)) => {
-                    let make_room = || {
-                        if chunk.lease.is_none() {
-                            chunk.lease = Some(self.long_rows.lease(self.control)?);
-                        }
-                        Ok(())
-                    };
                     let line = chunker.next(dialect, self.budget, &mut chunk.text.bytes, make_room)?;
                     (chunk.text.line, chunk.text.at) = (line.unwrap_or(0), 0);
                     line.is_some()
                 }
                 (Open::Parquet(reader), _) => {
-                    chunk.parquet = reader.next()?;
+                    chunk.parquet = reader.next(make_room)?;
                     chunk.parquet.is_some()
                 }
                 (Open::Text(_), None) => false,
@@ -168,7 +168,7 @@ impl<'a> Reader<'a> {
         let (budget, control) = (self.budget, self.control);
         if let Content::Parquet { .. } = file.content {
             return parquet::Reader::open(self.table, file, piece.extent.clone(), budget, control)
-                .map(Open::Parquet);
+                .map(|reader| Open::Parquet(reader.into()));
         }
         let stream = match lock(&file.pipe).take() {
             Some(pipe) => *pipe,

@@ -13,7 +13,7 @@ use crate::cell::Delimiter;
 use crate::column::Column;
 use crate::control::Control;
 use crate::disk::Identity;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Table {
@@ -58,8 +58,8 @@ pub struct InputFile {
 pub enum Content {
     /// The rows start at this offset of the decoded text, on this line.
     Text { offset: u64, line: u64 },
-    /// The stored bytes of each row group.
-    Parquet { groups: Vec<u64> },
+    /// The stored bytes of each row group, and the leaf columns that are read in nanoseconds or months.
+    Parquet { groups: Vec<u64>, other_units: Vec<usize> },
 }
 
 /// What most files of a folder have in common.
@@ -126,6 +126,20 @@ impl Table {
             self.routes.iter().flat_map(|route| &route.segments).flat_map(|segment| segment.columns.clone());
         let needed: std::collections::BTreeSet<_> = segments.chain(self.keys.iter().copied()).collect();
         needed.into_iter().collect()
+    }
+
+    /// Refuses a needed column whose values would change.
+    pub fn check_readable(&self) -> Result<()> {
+        for column in self.needed().into_iter().filter_map(|column| self.columns.get(column)) {
+            if let Some(what) = column.kind.as_ref().and_then(|kind| kind.unreadable) {
+                return Err(Error::Input(format!(
+                    "{}: column {} has {what}, which no Arrow type holds; leave it out with --select, or write it as text",
+                    self.name,
+                    quoted(&column.name)
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Bytes of memory that one reader takes for decoding.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Job;
 use super::usage::require;
 use crate::error::{Result, shown};
+use crate::input::{is_hidden, list};
 
 /// What a path is, whatever it is called: its file if it exists, and else its folder and name.
 fn identify(path: &Path) -> Option<(u64, u64, PathBuf)> {
@@ -25,12 +26,39 @@ fn identify(path: &Path) -> Option<(u64, u64, PathBuf)> {
     }
 }
 
+/// Whether reading `folder` would take in what is written to `path`.
+fn is_listed_in(path: &Path, folder: &Path) -> bool {
+    let (Ok(folder), Ok(path)) = (folder.canonicalize(), std::path::absolute(path)) else { return false };
+    let real = path
+        .ancestors()
+        .find_map(|existing| Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?)));
+    let below = real.as_ref().and_then(|real| real.strip_prefix(&folder).ok());
+    folder.is_dir()
+        && below.is_some_and(|below| below.iter().next().is_some() && !below.iter().any(is_hidden))
+}
+
 /// Fails if one of the job's outputs would replace another, or one of its inputs.
 pub fn check_outputs(job: &Job) -> Result<()> {
     let mut unmatched: Vec<_> = job.inputs.iter().map(|input| &input.unmatched).collect();
-    // The inputs of a preset that tags by fields share their right-hand options.
-    unmatched.truncate(if job.preset.is_some() { 2 } else { usize::MAX });
+    // The inputs after the first share their right-hand options.
+    if unmatched.len() > 2 && unmatched[1..].iter().all(|path| *path == unmatched[1]) {
+        unmatched.truncate(2);
+    }
     let paths = [&job.output, &job.summary, &job.rejects].into_iter().chain(unmatched).flatten();
+    if let Some(cache) = &job.cache {
+        require(cache.is_dir() || !cache.exists(), format!("--cache {} must be a folder", shown(cache)))?;
+    }
+    // Standard output is no file in the current folder.
+    let written = paths.clone().chain(&job.cache).filter(|path| path.as_os_str() != "-");
+    for (path, input) in written.flat_map(|path| job.inputs.iter().map(move |input| (path, input))) {
+        let remedy = "put it elsewhere, or start its name with _";
+        let message = format!(
+            "{} is inside {}, so later runs would read it as input; {remedy}",
+            shown(path),
+            shown(&input.path)
+        );
+        require(!is_listed_in(path, &input.path), message)?;
+    }
     let outputs: Vec<_> = paths.filter_map(|path| Some((path, identify(path)?))).collect();
     for (index, (path, identity)) in outputs.iter().enumerate() {
         let unique = outputs[..index].iter().all(|(_, earlier)| earlier != identity);
@@ -51,7 +79,7 @@ pub fn check_outputs(job: &Job) -> Result<()> {
     let mut clash = None;
     for input in job.inputs.iter().filter(|_| !existing.is_empty()) {
         // What cannot be listed is reported when it is read.
-        let _ = crate::input::list(&input.path, &mut |file| {
+        let _ = list(&input.path, &mut |file| {
             let file = if input.is_stdin() { "/dev/stdin".into() } else { file.path };
             let places =
                 [identify(&file), std::path::absolute(&file).ok().and_then(|file| identify(file.parent()?))];

@@ -45,7 +45,9 @@ impl<'a> Files<'a> {
         let mut create = |output| Output::create(output, caller.take(), &plan.budget, control);
         let all = plan.outputs.iter().map(&mut create).collect::<Result<Vec<_>>>()?;
         let rejects = plan.rejects.as_ref().map(create).transpose()?.map(Mutex::new);
-        Ok(Files { outputs: Outputs { outlives_reader: all.len() > 1 || rejects.is_some(), all }, rejects })
+        let (outlives_reader, most_rows) =
+            (all.len() > 1 || rejects.is_some(), plan.rules.max_rows.unwrap_or(u64::MAX));
+        Ok(Files { outputs: Outputs { all, outlives_reader, most_rows }, rejects })
     }
 
     fn are_staged(&self) -> bool {
@@ -55,7 +57,7 @@ impl<'a> Files<'a> {
 
     /// A failed check publishes only the files that explain it. No file is published until all are complete.
     fn publish(self, mut session: Session, joined: Result<()>) -> Result<()> {
-        let Outputs { all: mut files, outlives_reader } = self.outputs;
+        let Outputs { all: mut files, outlives_reader, .. } = self.outputs;
         let mut main = files.remove(0);
         session.summary.output = main.written;
         if main.is_closed() && joined == Err(Error::Cancelled) && !outlives_reader {

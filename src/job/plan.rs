@@ -129,20 +129,35 @@ impl Plan {
             templates,
             rejects: rejects_file(job)?,
         };
-        plan.set_memory_aside().map(|()| plan)
+        plan.tables.iter().try_for_each(Table::check_readable)?;
+        plan.budget = plan.fit(plan.budget.clone()).or_else(|_| plan.fit(plan.with_advice()))?;
+        Ok(plan)
     }
 
-    /// Takes what lasts the whole job out of the budget, and refuses what cannot fit.
-    fn set_memory_aside(&mut self) -> Result<()> {
-        let budget = &mut self.budget;
+    /// The budget, with the least that would pass [`Plan::fit`] as its advice. Each need grows with the budget, so
+    /// the one that is refused first cannot tell.
+    fn with_advice(&self) -> Budget {
+        let Budget { total, work, threads, .. } = self.budget;
+        let fresh = |total: usize| Budget::new(Some(total as u64), Some(threads));
+        let held = fresh(total).map_or(0, |fresh| fresh.work.saturating_sub(work));
+        let does = |&total: &usize| {
+            fresh(total).is_ok_and(|larger| self.fit(Budget { work: larger.work - held, ..larger }).is_ok())
+        };
+        // Some of what is held grows too, so the advice has a margin.
+        let least = std::iter::successors(Some(total), |total| Some(total + total / 8)).take(100).find(does);
+        Budget { advice: least.map(|least| least + least / 8), ..self.budget.clone() }
+    }
+
+    /// Takes what lasts the whole job out of `budget`, and refuses what cannot fit.
+    fn fit(&self, mut budget: Budget) -> Result<Budget> {
         let writes_parquet = |output: &&OutputPlan| output.packing == Packing::Parquet;
         if self.tables.iter().any(Table::is_parquet)
             || self.outputs.iter().any(|output| writes_parquet(&output))
         {
             budget.set_aside(crate::budget::PARQUET_RESERVE, || "working with Parquet".into())?;
         }
-        let rejects = self.rejects.as_ref().map_or((0, 0), |rejects| rejects.memory(budget));
-        budget.set_aside(Sample::memory(budget) + rejects.0 + rejects.1, || "writing the rejects".into())?;
+        let rejects = self.rejects.as_ref().map_or((0, 0), |rejects| rejects.memory(&budget));
+        budget.set_aside(Sample::memory(&budget) + rejects.0 + rejects.1, || "writing the rejects".into())?;
         for table in &self.tables {
             budget.afford(table.reader_memory(), || {
                 format!(
@@ -152,15 +167,16 @@ impl Plan {
                 )
             })?;
         }
-        self.outputs.iter().filter(writes_parquet).try_for_each(|output| parquet::check(output, budget))?;
+        self.outputs.iter().filter(writes_parquet).try_for_each(|output| parquet::check(output, &budget))?;
         let writing = |budget: &Budget| -> usize {
             self.outputs.iter().map(|output| output.memory(budget)).map(|(once, each)| once + each).sum()
         };
         // Large writes only save time, so they are the first to go.
-        if writing(budget) > budget.work / 3 {
+        if writing(&budget) > budget.work / 3 {
             budget.main_writes = budget.writes;
         }
-        budget.afford(writing(budget), || "writing these outputs side by side".into())
+        budget.afford(writing(&budget), || "writing these outputs side by side".into())?;
+        Ok(budget)
     }
 }
 

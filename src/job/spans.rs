@@ -61,7 +61,9 @@ pub fn by_size(table: &Table, pieces: impl Iterator<Item = Piece>, bytes: u64) -
 fn stored(table: &Table, piece: &Piece) -> Option<u64> {
     let (file, extent) = (&table.files[piece.file], &piece.extent);
     match &file.content {
-        Content::Parquet { groups } => Some(groups[extent.start as usize..extent.end as usize].iter().sum()),
+        Content::Parquet { groups, .. } => {
+            Some(groups[extent.start as usize..extent.end as usize].iter().sum())
+        }
         Content::Text { .. } if file.memory > 0 => Some(file.identity?.bytes),
         Content::Text { .. } => Some(file.identity?.bytes.min(extent.end).saturating_sub(extent.start)),
     }

@@ -152,6 +152,9 @@ impl KeyCell {
     /// Why `text` is not of this cell's type, and what would be.
     pub fn why_unparsed(self, text: &[u8]) -> String {
         let expected = match self.kind {
+            KeyType::Time if integer::parse(text.into()).is_some() => {
+                "an ISO 8601 date or time (for seconds since 1970, choose the type number)"
+            }
             KeyType::Time => {
                 "an ISO 8601 date or time, such as 2026-03-04 or 2026-03-04T09:30:00Z (other spellings are \
                  never guessed, as day and month could be swapped)"

@@ -6,6 +6,8 @@
 use std::cell::Cell;
 use std::io::{self, Write};
 
+use flate2::{Compress, Compression, FlushCompress, Status};
+
 use super::parquet::GroupEncoder;
 use super::{Body, OutputPlan, Packing, Piece, Sink};
 use crate::budget::Budget;
@@ -17,36 +19,37 @@ use crate::reduce::Outlet;
 const GZIP_LEVEL: u32 = 3;
 const ZSTD_LEVEL: i32 = 3;
 
-/// Compresses pieces of text.
+/// Compresses pieces of text. It keeps its states: one for each piece would leave the heap full of holes.
 #[derive(Default)]
 pub struct Compressor {
+    gzip: Option<Compress>,
     zstd: Option<zstd::bulk::Compressor<'static>>,
 }
 
 impl Compressor {
     pub fn compress(&mut self, packing: Packing, text: &[u8], out: &mut Buffer) -> Result<()> {
-        let mut compress = || -> io::Result<()> {
-            match (packing, &mut self.zstd) {
-                (Packing::Gzip, _) => {
-                    let mut member =
-                        flate2::write::GzEncoder::new(&mut *out, flate2::Compression::new(GZIP_LEVEL));
-                    member.write_all(text)?;
-                    member.try_finish()
-                }
-                (Packing::Zstd, zstd) => {
-                    let mut frames =
-                        zstd.take().map_or_else(|| zstd::bulk::Compressor::new(ZSTD_LEVEL), Ok)?;
-                    frames.include_checksum(true)?;
-                    let len = zstd
-                        .insert(frames)
-                        .compress_to_buffer(text, out.spare(zstd::zstd_safe::compress_bound(text.len())))?;
-                    out.set_len(out.len() + len);
-                    Ok(())
-                }
-                _ => out.write_all(text),
-            }
+        let len = match packing {
+            Packing::Gzip => self.gzip(text, out.spare(text.len() + text.len() / 8 + 128)),
+            Packing::Zstd => self.zstd(text, out.spare(zstd::zstd_safe::compress_bound(text.len()))),
+            Packing::None | Packing::Parquet => out.spare(text.len()).write(text),
         };
-        compress().map_err(|cause| Error::machine("compress the output", cause))
+        out.set_len(out.len() + len.map_err(|cause| Error::machine("compress the output", cause))?);
+        Ok(())
+    }
+
+    fn gzip(&mut self, text: &[u8], room: &mut [u8]) -> io::Result<usize> {
+        let gzip = self.gzip.get_or_insert_with(|| Compress::new_gzip(Compression::new(GZIP_LEVEL), 15));
+        gzip.reset();
+        match gzip.compress(text, room, FlushCompress::Finish)? {
+            Status::StreamEnd => Ok(gzip.total_out() as usize),
+            _ => Err(io::ErrorKind::WriteZero.into()),
+        }
+    }
+
+    fn zstd(&mut self, text: &[u8], room: &mut [u8]) -> io::Result<usize> {
+        let mut zstd = self.zstd.take().map_or_else(|| zstd::bulk::Compressor::new(ZSTD_LEVEL), Ok)?;
+        zstd.include_checksum(true)?;
+        self.zstd.insert(zstd).compress_to_buffer(text, room)
     }
 }
 
@@ -92,17 +95,19 @@ impl<'a, 'b> Writer<'a, 'b> {
         if self.groups[output].as_ref().is_some_and(|group| group.1 != part) {
             self.close_group(output)?;
         }
-        let mut encoder = match self.groups[output].take() {
-            Some((encoder, _)) => encoder,
-            None if bytes.len() < self.piece_size(output) || !self.budget.encodes_in_parallel() => {
-                return Ok(false);
+        let is_worth_a_group = bytes.len() >= self.piece_size(output) && self.budget.encodes_in_parallel();
+        if self.groups[output].is_none() && !is_worth_a_group {
+            return Ok(false);
+        }
+        let mut at = 0;
+        while at < bytes.len() {
+            let group = match self.groups[output].take() {
+                Some(group) => group,
+                None => (GroupEncoder::new(&self.plans[output], self.budget)?, part),
+            };
+            if self.groups[output].insert(group).0.push(bytes.padded(), &mut at)? {
+                self.close_group(output)?;
             }
-            None => GroupEncoder::new(&self.plans[output], self.budget)?,
-        };
-        let full = encoder.push(bytes.padded())?;
-        self.groups[output] = Some((encoder, part));
-        if full {
-            self.close_group(output)?;
         }
         Ok(true)
     }

@@ -1,7 +1,7 @@
 //! One output, from its first byte to its publication.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
@@ -77,6 +77,11 @@ impl<'a> Output<'a> {
             (None, Target::File(path)) => Home::File(StagedFile::create(path, plan.sync, control)?),
             (None, Target::Folder { path, parts, overwrite }) => {
                 Home::Folder(StagedFolder::create(path, *overwrite, plan.sync, control)?, *parts)
+            }
+            (None, _) if plan.packing != Packing::None && io::stdout().is_terminal() => {
+                return Err(Error::Usage(
+                    "this format is not text, so it is not for a terminal; name a file with -o".into(),
+                ));
             }
             (None, _) => {
                 opened(io::stdout().as_fd().try_clone_to_owned().map(File::from), "standard output".into())?
@@ -203,10 +208,16 @@ pub struct Outputs<'a> {
     pub all: Vec<Output<'a>>,
     /// Whether the job goes on when the reader of the main output has closed it.
     pub outlives_reader: bool,
+    /// The most rows of the main output. The reducers fail a job that has more, but each knows only its own.
+    pub most_rows: u64,
 }
 
 impl Destination for Outputs<'_> {
     fn write(&mut self, piece: Piece) -> Result<Option<Buffer>> {
+        if piece.output == 0 && self.all[0].written.rows + piece.rows > self.most_rows {
+            self.most_rows = 0;
+            return Ok(None);
+        }
         let buffer = self.all[piece.output].write(piece)?;
         if self.all[0].is_closed() && !self.outlives_reader { Err(Error::Cancelled) } else { Ok(buffer) }
     }

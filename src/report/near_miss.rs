@@ -106,10 +106,11 @@ impl Sample {
 /// One way to ignore a difference: its name, the option for it, and what it leaves of a cell.
 type Loosening = (&'static str, &'static str, fn(&[u8]) -> &[u8]);
 
+const NUMBERS: &str = "--key-type number, if all keys are numbers,";
 const LOOSENINGS: [Loosening; 3] = [
-    ("stray quotes", "--quote with that quote character", without_quotes),
-    ("a trailing .0", "--key-type number", without_point_zero),
-    ("leading zeros", "--key-type number", without_leading_zeros),
+    ("stray quotes", "--quote with that character, or else removing them,", without_quotes),
+    ("a trailing .0", NUMBERS, without_point_zero),
+    ("leading zeros", NUMBERS, without_leading_zeros),
 ];
 
 fn without_quotes(mut cell: &[u8]) -> &[u8] {

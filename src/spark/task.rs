@@ -264,7 +264,7 @@ impl Task<'_> {
         let plans: Vec<_> = plan.outputs.iter().map(|output| self.attempt_plan(output)).collect();
         let all =
             plans.iter().map(|plan| Output::create(plan, None, budget, control)).collect::<Result<_>>()?;
-        let mut outputs = OnePart(Outputs { all, outlives_reader: true });
+        let mut outputs = OnePart(Outputs { all, outlives_reader: true, most_rows: u64::MAX });
         let engine = Engine { plan, budget, control, temp, account: &attempt.account, rejects: &|_| Ok(()) };
         engine.join_runs(runs, &[], budget.work, &plans, &mut outputs)?;
         outputs.0.all.iter_mut().try_for_each(Output::finish)?;

@@ -44,6 +44,7 @@ fn every_budget_and_thread_count_gives_the_same_bytes() {
     assert!(sums.iter().all(|sum| *sum == sums[0]));
     for more in [
         "--order input -o /dev/null",
+        "-o out.csv.gz",
         "--order any --spill-compression lz4 -o out.csv.zst --left-unmatched l.csv --rejects r.csv",
     ] {
         within(folder.path(), 16, &format!("join users.csv orders.csv --on user_id {more}"));

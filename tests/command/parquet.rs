@@ -181,3 +181,37 @@ fn one_row_group_of_five_million_rows_fits_96m() {
         5_000_000
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn values_that_grow_when_decoded_stay_within_the_budget() {
+    let folder = folder();
+    let file = |name: &str, x: ArrayRef| {
+        let keys = Arc::new(Int32Array::from_iter_values(0..x.len() as i32));
+        write(&folder.path().join(name), usize::MAX, vec![("k", keys), ("x", x)]);
+    };
+    let list = |len| Some(vec![Some(0); len]);
+    let lengths = (0..100_000).map(|row| if (50_000..50_600).contains(&row) { 20_000 } else { row % 3 });
+    file("skewed", Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lengths.map(list))));
+    let vectors = (0..300).map(|_| list(1536));
+    file("vectors", Arc::new(FixedSizeListArray::from_iter_primitive::<Int32Type, _, _>(vectors, 1536)));
+    file("nulls", Arc::new(FixedSizeBinaryArray::new_null(10_000, 9000)));
+    for (right, output) in [("skewed", "csv"), ("vectors", "parquet"), ("nulls", "csv"), ("nulls", "parquet")]
+    {
+        let command = format!("join skewed {right} --on k --how left -o out.{output}");
+        assert_eq!(crate::memory::within(folder.path(), 64, &command)["output"]["rows"], 100_000);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_budget_that_a_refusal_names_does() {
+    let (folder, names) = (folder(), (0..300).map(|column| format!("c{column}")).collect::<Vec<_>>());
+    let column = || Arc::new(Int64Array::from_iter_values(0..2000)) as ArrayRef;
+    write(&folder.path().join("wide"), usize::MAX, names.iter().map(|name| (&**name, column())).collect());
+    let command = "join wide wide --on c0 -o out.parquet --left-unmatched left.parquet";
+    let refusal =
+        String::from_utf8(shell(folder.path(), &format!("spilljoin {command} -m 32M")).stderr).unwrap();
+    let needed = refusal.trim_end().strip_suffix('M').unwrap().rsplit(' ').next().unwrap();
+    crate::memory::within(folder.path(), needed.parse().unwrap(), command);
+}

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import decimal
+import os
 import random
 import subprocess
 
@@ -116,3 +117,42 @@ def test_a_parquet_folder_of_duckdb_keeps_its_types(spilljoin):
     ours, theirs = "from 'out/*.parquet'", "select * replace (part::text as part) from 'in/*/*.parquet'"
     assert duckdb.sql(ours).types == duckdb.sql(theirs).types
     assert_same(ours, theirs)
+
+
+def test_int96_timestamps_keep_their_years_or_their_nanoseconds(spilljoin):
+    def write(times):
+        table = pa.table({"k": [1, 2], "t": times, "nested": pa.ListArray.from_arrays([0, 1, 2], times)})
+        pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+        return table
+
+    far = pa.array([datetime.datetime(9999, 12, 31), datetime.datetime(1, 1, 1)])
+    for times in [far, pa.array([1, None], pa.timestamp("ns"))]:
+        table = write(times)
+        spilljoin("sort in.parquet --on k -o out.parquet")
+        assert pq.read_table("out.parquet").equals(table)
+
+
+def test_intervals_keep_their_months_or_are_refused(spilljoin):
+    columns = "1 k, interval '3 days 4 hours' a, interval '14 months' b, interval '1 year 3 days' c"
+    duckdb.sql(f"copy (select {columns}) to 'in.parquet'")
+    assert 'column "c"' in spilljoin("sort in.parquet --on k", status=1)
+    spilljoin("sort in.parquet --on k --select k,a,b -o out.parquet")
+    assert_same("from 'out.parquet'", "select k, a, b from 'in.parquet'")
+
+
+def test_narrow_dictionaries_widen_only_where_they_differ_and_dates_stay_dates(spilljoin):
+    os.mkdir("in")
+    for day in range(2):
+        keys = pa.array(range(100), pa.int8())
+        same, other = (
+            pa.DictionaryArray.from_arrays(keys, [f"{prefix} {key}" for key in range(100)])
+            for prefix in ["same", day]
+        )
+        dates = pa.array([86_400_000] * 100, pa.date64())
+        table = pa.table({"k": keys, "same": same, "other": other, "date": dates})
+        pq.write_table(table, f"in/{day}.parquet", row_group_size=50)
+    spilljoin("sort in --on k -o out.parquet")
+    out = pq.read_table("out.parquet")
+    assert (out["same"].type.index_type, out["other"].type.index_type) == (pa.int8(), pa.int32())
+    assert_same("from 'out.parquet'", "from 'in/*.parquet'")
+    assert out["date"].type == pa.date32()

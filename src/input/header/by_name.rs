@@ -2,7 +2,7 @@
 
 use super::{Finder, LINES, Layout};
 use crate::cell::Delimiter::{self, Space};
-use crate::column::{matches, missing};
+use crate::column::{SIDES, matches, missing};
 use crate::error::{Error, Result};
 use crate::input::Dialect;
 
@@ -76,8 +76,8 @@ impl Finder<'_> {
             _ => "if that is not its header, see --skip and --no-header",
         };
         Ok(Error::Input(format!(
-            "{} {} ({hint})",
-            self.head.place(best.0) + ":",
+            "{}: {} ({hint}; {SIDES})",
+            self.head.place(best.0),
             missing(cells, absent).replacen("has", "the header has", 1)
         )))
     }

@@ -27,7 +27,7 @@ impl Reader {
         Err(refuse(file))
     }
 
-    pub fn next(&mut self) -> Result<Option<Chunk>> {
+    pub fn next(&mut self, _: impl FnMut() -> Result<()>) -> Result<Option<Chunk>> {
         match *self {}
     }
 }

@@ -5,12 +5,13 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::column::page::PageReader;
+use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::{ParquetStatisticsPolicy, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
@@ -36,8 +37,8 @@ struct Inner {
     control: Arc<Control>,
     /// The failure of the disk, if one is behind the decoder's error.
     failure: Mutex<Option<Error>>,
-    /// Where page headers have been read, while pages are being measured.
-    headers: Mutex<Option<Vec<u64>>>,
+    /// Where the last page header was read.
+    last_header: AtomicU64,
 }
 
 impl ParquetFile {
@@ -50,7 +51,7 @@ impl ParquetFile {
                 identity,
                 control,
                 failure: Mutex::default(),
-                headers: Mutex::default(),
+                last_header: AtomicU64::new(0),
             }))
         }))
     }
@@ -59,6 +60,10 @@ impl ParquetFile {
     pub fn reopen(input: &InputFile, control: &Arc<Control>) -> Result<ParquetFile> {
         let file = ParquetFile::open(input, control)?.ok_or_else(|| Identity::changed(&input.path))?;
         file.verify().map(|()| file)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
     }
 
     pub fn verify(&self) -> Result<()> {
@@ -75,7 +80,7 @@ impl ParquetFile {
         self.verify()?;
         let damaged = || {
             Error::Input(format!(
-                "{} is truncated or damaged Parquet ({cause}); fetch or write it again",
+                "{} is truncated or damaged Parquet ({cause}); fetch it again, or write it again with its writer's default encodings",
                 shown(&self.0.path)
             ))
         };
@@ -104,25 +109,37 @@ impl ParquetFile {
         if size < SMALL_CHUNK || at_most <= known {
             return Ok(at_most);
         }
-        *lock(&self.0.headers) = Some(Vec::new());
-        self.decode(|| {
-            let mut pages =
-                SerializedPageReader::new(Arc::new(self.clone()), chunk, group.num_rows() as usize, None)?;
-            while pages.peek_next_page()?.is_some() {
-                pages.skip_next_page()?;
-            }
-            Ok::<_, parquet::errors::ParquetError>(())
-        })?;
-        let (mut dictionary, mut largest, mut largest_stored) = (0, 0, 0);
-        for offset in lock(&self.0.headers).take().unwrap_or_default() {
-            let header = self.decode(|| self.get_bytes(offset, 18.min(self.len() - offset) as usize))?;
-            let Some([kind, size, stored]) = page_sizes(&header) else { return Ok(at_most) };
-            let most = if kind == DICTIONARY_PAGE { &mut dictionary } else { &mut largest };
-            *most = size.max(*most);
-            largest_stored = largest_stored.max(stored);
-        }
+        let Some(pages) = self.page_sizes(group, leaf)? else { return Ok(at_most) };
+        let most = |size: fn(&PageSize) -> usize| pages.iter().map(size).max().unwrap_or(0);
+        let dictionary = most(|page| if page.values == 0 { page.bytes } else { 0 });
+        let (largest, largest_stored) =
+            (most(|page| if page.values > 0 { page.bytes } else { 0 }), most(|page| page.stored));
         let views = if chunk.column_type() == parquet::basic::Type::BYTE_ARRAY { 3 } else { 2 };
         Ok(at_most.min(views * dictionary + 2 * largest + largest_stored))
+    }
+
+    pub fn pages(&self, group: &RowGroupMetaData, leaf: usize) -> Result<SerializedPageReader<ParquetFile>> {
+        let (file, rows) = (Arc::new(self.clone()), group.num_rows() as usize);
+        self.decode(|| SerializedPageReader::new(file, group.column(leaf), rows, None))
+    }
+
+    pub fn dictionary(&self, group: &RowGroupMetaData, leaf: usize) -> Result<Option<Page>> {
+        let mut pages = self.pages(group, leaf)?;
+        let has_one = self.decode(|| pages.peek_next_page())?.is_some_and(|page| page.is_dict);
+        if has_one { self.decode(|| pages.get_next_page()) } else { Ok(None) }
+    }
+
+    /// What the headers of the pages of one column chunk say, if they are written the usual way.
+    pub fn page_sizes(&self, group: &RowGroupMetaData, leaf: usize) -> Result<Option<Vec<PageSize>>> {
+        let (mut pages, mut sizes) = (self.pages(group, leaf)?, Vec::new());
+        while let Some(page) = self.decode(|| pages.peek_next_page())? {
+            let offset = self.0.last_header.load(Relaxed);
+            let header = self.decode(|| self.get_bytes(offset, 18.min(self.len() - offset) as usize))?;
+            let Some([_, bytes, stored]) = first_fields(&header) else { return Ok(None) };
+            sizes.push(PageSize { values: page.num_levels.unwrap_or(0), bytes, stored });
+            self.decode(|| pages.skip_next_page())?;
+        }
+        Ok(Some(sizes))
     }
 
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
@@ -133,18 +150,27 @@ impl ParquetFile {
     }
 }
 
-const DICTIONARY_PAGE: usize = 2;
+pub struct PageSize {
+    /// None in a dictionary page.
+    pub values: usize,
+    pub bytes: usize,
+    stored: usize,
+}
 
 /// The kind, size and stored size of a page: the first three fields of its header, each an `i32` in Thrift's
 /// compact protocol. The `parquet` crate reads them but doesn't tell them.
-fn page_sizes(mut header: &[u8]) -> Option<[usize; 3]> {
+fn first_fields(mut header: &[u8]) -> Option<[usize; 3]> {
     let mut field = || {
-        let rest = header.strip_prefix(&[0x15])?;
-        let number;
-        (number, header) = rest.split_at(rest.iter().position(|b| b & 0x80 == 0)? + 1);
-        Some(number.iter().rfold(0, |n, b| n << 7 | usize::from(b & 0x7F)) / 2)
+        header = header.strip_prefix(&[0x15])?;
+        Some(varint(&mut header)? / 2)
     };
     Some([field()?, field()?, field()?])
+}
+
+/// Takes a number that is written seven bits to a byte, the lowest first.
+pub fn varint(bytes: &mut &[u8]) -> Option<usize> {
+    let number = bytes.split_off(..=bytes.iter().position(|b| b & 0x80 == 0)?)?;
+    Some(number.iter().rfold(0, |n, b| n << 7 | usize::from(b & 0x7F)))
 }
 
 pub struct Cursor(ParquetFile, u64);
@@ -165,7 +191,7 @@ impl ChunkReader for ParquetFile {
     type T = BufReader<Cursor>;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        lock(&self.0.headers).iter_mut().for_each(|headers| headers.push(start));
+        self.0.last_header.store(start, Relaxed);
         Ok(BufReader::with_capacity(KIB, Cursor(self.clone(), start)))
     }
 

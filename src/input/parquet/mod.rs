@@ -1,13 +1,15 @@
 //! Parquet inputs: only the columns that are needed, a batch of rows at a time, whatever the row groups' size.
 
+mod batches;
 mod cells;
 mod chunk;
 mod file;
+mod types;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -19,13 +21,14 @@ pub use chunk::Chunk;
 use super::table::Source;
 use super::{Content, InputFile, Table};
 use crate::budget::{Budget, KIB};
-use crate::column::{Column, Typed, stored_type};
+use crate::column::{Column, Typed, least_width, stored_type};
 use crate::control::Control;
-use crate::error::Result;
+use crate::disk::Identity;
+use crate::error::{Result, shown};
+use batches::Heaviest;
 use file::ParquetFile;
+use types::Needs;
 
-/// The most rows in a batch: past this the per-batch work is no longer felt.
-const BATCH_ROWS: usize = 8192;
 /// Bytes of memory for one leaf column's decoders and levels, beside its pages.
 const DECODER_MEMORY: usize = 48 * KIB;
 
@@ -34,25 +37,49 @@ pub fn inspect(file: &mut InputFile, budget: &Budget, control: &Arc<Control>) ->
     let Some(source) = ParquetFile::open(file, control)? else { return Ok(None) };
     let (metadata, footer_memory) = source.metadata(budget)?;
     let (groups, leaves) = (metadata.metadata().row_groups(), metadata.parquet_schema());
-    let mut memory = vec![0; metadata.schema().fields().len()];
-    for leaf in 0..leaves.num_columns() {
-        let pages = groups
-            .iter()
-            .try_fold(0, |most, group| source.page_memory(group, leaf, most).map(|pages| pages.max(most)))?;
-        memory[leaves.get_column_root_idx(leaf)] += pages + DECODER_MEMORY;
-    }
-    file.memory = footer_memory + 4 * budget.chunk;
-    file.content =
-        Content::Parquet { groups: groups.iter().map(|group| group.compressed_size() as u64).collect() };
-    let column = |(field, memory): (&Arc<Field>, usize)| {
+    let typed = |field: &FieldRef| {
         let metadata = field.metadata().iter().filter(|(key, _)| key.starts_with("ARROW:extension"));
         let metadata = metadata.map(|(key, value)| (key.clone(), value.clone())).collect();
-        Column {
-            name: field.name().clone(),
-            kind: Some(Box::new(Typed { data: field.data_type().clone(), metadata, memory })),
-        }
+        Typed { data: field.data_type().clone(), metadata, dictionary: None, memory: 0, unreadable: None }
     };
-    Ok(Some(metadata.schema().fields().iter().zip(memory).map(column).collect()))
+    let (mut kinds, mut other_units): (Vec<Typed>, _) =
+        (metadata.schema().fields().iter().map(typed).collect(), Vec::new());
+    for (leaf, column) in leaves.columns().iter().enumerate() {
+        let kind = &mut kinds[leaves.get_column_root_idx(leaf)];
+        let pages =
+            groups.iter().try_fold(0, |most, group| Ok(source.page_memory(group, leaf, most)?.max(most)))?;
+        kind.memory += pages + DECODER_MEMORY;
+        // The plan refuses a column whose pages don't fit, if it is needed.
+        if !budget.affords(pages) {
+            continue;
+        }
+        let needs = Needs::of(&source, &metadata, leaf)?;
+        other_units.extend(needs.other_unit.then_some(leaf));
+        kind.unreadable = kind.unreadable.or(needs.conflict(column.physical_type()));
+        if kind.has_narrow_keys() {
+            kind.dictionary = types::shared_dictionary(&source, &metadata, leaf)?;
+        }
+    }
+    let column = |(field, mut kind): (FieldRef, Typed)| {
+        kind.data = field.data_type().clone();
+        if kind.dictionary.is_none() {
+            kind.widen_keys();
+        }
+        Column { name: field.name().clone(), kind: Some(Box::new(kind)) }
+    };
+    let columns = types::fields(&metadata, &other_units).into_iter().zip(kinds).map(column).collect();
+    let groups = groups.iter().map(|group| group.compressed_size() as u64).collect();
+    (file.memory, file.content) =
+        (footer_memory + 4 * budget.chunk, Content::Parquet { groups, other_units });
+    Ok(Some(columns))
+}
+
+/// A row group that is being read.
+struct Group {
+    batches: ParquetRecordBatchReader,
+    /// The stored bytes of 256 of its rows.
+    stored: u64,
+    has_long_rows: bool,
 }
 
 pub struct Reader {
@@ -62,10 +89,10 @@ pub struct Reader {
     fields: Arc<[usize]>,
     /// The row groups still to come, and the one being read.
     groups: Range<usize>,
-    batches: Option<(ParquetRecordBatchReader, u64)>,
+    open: Option<Group>,
     /// The number of the next row, from 1.
     row: u64,
-    chunk: usize,
+    budget: Budget,
     control: Arc<Control>,
 }
 
@@ -87,8 +114,11 @@ impl Reader {
             }
             other => Field::clone(field).with_data_type(other.clone()),
         };
-        let schema =
-            Arc::new(Schema::new(metadata.schema().fields().iter().map(as_view).collect::<Vec<_>>()));
+        let Content::Parquet { other_units, .. } = &file.content else {
+            return Err(Identity::changed(&file.path));
+        };
+        let fields: Vec<_> = types::fields(&metadata, other_units).iter().map(as_view).collect();
+        let schema = Arc::new(Schema::new(fields));
         let metadata = source.decode(|| {
             ArrowReaderMetadata::try_new(
                 metadata.metadata().clone(),
@@ -109,47 +139,60 @@ impl Reader {
             metadata,
             fields: fields.into(),
             groups,
-            batches: None,
+            open: None,
             row,
-            chunk: budget.chunk,
+            budget: budget.clone(),
             control,
         })
     }
 
-    pub fn next(&mut self) -> Result<Option<Chunk>> {
+    /// The next batch. `make_room` is called before one that may have a long row.
+    pub fn next(&mut self, mut make_room: impl FnMut() -> Result<()>) -> Result<Option<Chunk>> {
         loop {
             self.control.check()?;
-            if let Some((batches, row_bytes)) = &mut self.batches
-                && let Some(batch) = self.source.decode(|| batches.next().transpose())?
-            {
-                let first_row = self.row;
-                self.row += batch.num_rows() as u64;
-                self.control.advance(*row_bytes * batch.num_rows() as u64 / 256);
-                return Ok(Some(Chunk::new(batch, self.fields.clone(), first_row)));
+            if let Some(group) = &mut self.open {
+                if group.has_long_rows {
+                    make_room()?;
+                }
+                if let Some(batch) = self.source.decode(|| group.batches.next().transpose())? {
+                    let first_row = self.row;
+                    self.row += batch.num_rows() as u64;
+                    self.control.advance(group.stored * batch.num_rows() as u64 / 256);
+                    return Ok(Some(Chunk::new(batch, self.fields.clone(), first_row)));
+                }
             }
-            self.batches = None;
+            self.open = None;
             let Some(group) = self.groups.next() else { return self.source.verify().map(|()| None) };
-            self.batches = Some(self.begin(group)?);
+            self.open = Some(self.begin(group)?);
         }
     }
 
-    /// A reader of row group `index`, and the stored bytes of 256 of its rows.
-    fn begin(&self, index: usize) -> Result<(ParquetRecordBatchReader, u64)> {
+    fn begin(&self, index: usize) -> Result<Group> {
         let (group, leaves) = (self.metadata.metadata().row_group(index), self.metadata.parquet_schema());
         let mask = ProjectionMask::roots(leaves, self.fields.iter().copied());
-        let decoded = |leaf: usize| {
-            let chunk = group.column(leaf);
-            chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))
-                + 16 * chunk.num_values()
-        };
-        let bytes: i64 =
-            (0..leaves.num_columns()).filter(|&leaf| mask.leaf_included(leaf)).map(decoded).sum();
-        let rows = (2 * self.chunk / (bytes / group.num_rows().max(1)).max(1) as usize).clamp(1, BATCH_ROWS);
+        let needed: Vec<usize> = (0..leaves.num_columns()).filter(|&leaf| mask.leaf_included(leaf)).collect();
+        let width = |&field: &usize| least_width(self.metadata.schema().field(field).data_type());
+        let (usual, mut heaviest) =
+            (2 * self.budget.chunk, Heaviest::even(self.fields.iter().map(width).sum()));
+        for &leaf in &needed {
+            heaviest = heaviest.plus(Heaviest::of(&self.source, group, leaf, usual / needed.len() / 2)?);
+        }
+        if heaviest.row() > self.budget.long_row() {
+            let place = format!("{}, row {} or later", shown(self.source.path()), self.row);
+            let what = format!("a row takes {} bytes to decode", heaviest.row());
+            return Err(self.budget.refuse_row(
+                &place,
+                &what,
+                heaviest.row() / (self.budget.long_row() / self.budget.max_row),
+            ));
+        }
         let builder =
             ParquetRecordBatchReaderBuilder::new_with_metadata(self.source.clone(), self.metadata.clone());
-        let batches = self.source.decode(|| {
-            builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(rows).build()
-        })?;
-        Ok((batches, (group.compressed_size() * 256 / group.num_rows().max(1)) as u64))
+        let builder = builder.with_row_groups(vec![index]).with_projection(mask);
+        Ok(Group {
+            batches: self.source.decode(|| builder.with_batch_size(heaviest.rows_within(usual)).build())?,
+            stored: (group.compressed_size() * 256 / group.num_rows().max(1)) as u64,
+            has_long_rows: heaviest.row() > usual,
+        })
     }
 }

@@ -40,7 +40,7 @@ impl GroupEncoder {
         Err(refusal())
     }
 
-    pub fn push(&mut self, _: Padded) -> Result<bool> {
+    pub fn push(&mut self, _: Padded, _: &mut usize) -> Result<bool> {
         match *self {}
     }
 

@@ -15,7 +15,7 @@ use arrow::row::{RowConverter, SortField};
 use super::repeats::{Repeats, Variety};
 use crate::buffer::{PAD, Padded};
 use crate::cell::read_counted;
-use crate::column::{Packed, stored_type};
+use crate::column::{Packed, least_width, stored_type};
 
 /// Cells unpacked at a time: their places stay in the second-level cache.
 const CELLS: usize = 32 * 1024;
@@ -61,11 +61,13 @@ struct Column {
 }
 
 impl Unpacker {
-    pub fn new(schema: &Schema) -> Result<Unpacker, ArrowError> {
+    /// An unpacker whose arrays of nulls take about `memory` bytes.
+    pub fn new(schema: &Schema, memory: usize) -> Result<Unpacker, ArrowError> {
         let columns = schema.fields().iter().map(|field| Column::new(stored_type(field.data_type())));
         let columns: Vec<Column> = columns.collect::<Result<_, _>>()?;
+        let width: usize = columns.iter().map(|column| least_width(&column.data)).sum();
         // An odd count keeps the columns of `cells` out of each other's cache sets.
-        let most_rows = (CELLS / columns.len()).max(64) | 9;
+        let most_rows = ((CELLS / columns.len()).max(64) | 9).min(memory.div_ceil(width.max(1)));
         let cells = vec![NULL; most_rows * columns.len()];
         Ok(Unpacker { cells, columns, most_rows, repeats: Repeats::default() })
     }

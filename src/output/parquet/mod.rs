@@ -130,7 +130,7 @@ pub struct GroupEncoder {
 impl GroupEncoder {
     pub fn new(plan: &OutputPlan, budget: &Budget) -> Result<GroupEncoder> {
         let (schema, most_memory) = (schema(plan), group_memory(budget) + leaves(plan)? * ENCODER_MEMORY);
-        let unpacker = Unpacker::new(&schema).map_err(failure)?;
+        let unpacker = Unpacker::new(&schema, plan.piece_size(budget)).map_err(failure)?;
         Ok(GroupEncoder { unpacker, schema, writers: Vec::new(), rows: 0, most_memory })
     }
 
@@ -152,11 +152,10 @@ impl GroupEncoder {
         open(std::io::sink(), self.schema.clone(), properties)?.1.create_column_writers(0).map_err(failure)
     }
 
-    /// Adds `rows` of counted cells, and says whether the row group is now full.
-    pub fn push(&mut self, rows: Padded) -> Result<bool> {
-        let mut at = 0;
-        while at < rows.len() {
-            let arrays = self.unpacker.unpack(rows, &mut at).map_err(failure)?;
+    /// Adds `rows` of counted cells from `*at` on, until they end or the row group is full, which it says.
+    pub fn push(&mut self, rows: Padded, at: &mut usize) -> Result<bool> {
+        while *at < rows.len() {
+            let arrays = self.unpacker.unpack(rows, at).map_err(failure)?;
             if self.writers.is_empty() {
                 self.writers = self.start()?;
             }
@@ -170,8 +169,11 @@ impl GroupEncoder {
                     .try_for_each(|(leaf, writer)| writer.write(leaf))
                     .map_err(failure)?;
             }
+            if self.writers.iter().map(ArrowColumnWriter::memory_size).sum::<usize>() >= self.most_memory {
+                return Ok(true);
+            }
         }
-        Ok(self.writers.iter().map(ArrowColumnWriter::memory_size).sum::<usize>() >= self.most_memory)
+        Ok(false)
     }
 
     pub fn finish(self) -> Result<RowGroup> {
@@ -205,12 +207,14 @@ impl<W: Write + Send> FileWriter<W> {
     }
 
     pub fn push(&mut self, rows: Padded) -> Result<()> {
-        let mut encoder =
-            self.gathered.take().map_or_else(|| GroupEncoder::new(&self.plan, &self.budget), Ok)?;
-        if encoder.push(rows)? {
-            return self.append(encoder.finish()?);
+        let mut at = 0;
+        while at < rows.len() {
+            let encoder =
+                self.gathered.take().map_or_else(|| GroupEncoder::new(&self.plan, &self.budget), Ok)?;
+            if self.gathered.insert(encoder).push(rows, &mut at)? {
+                self.append_gathered()?;
+            }
         }
-        self.gathered = Some(encoder);
         Ok(())
     }
 
