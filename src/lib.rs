@@ -91,8 +91,8 @@ pub use control::{Cancel, Phase, Progress};
 pub use error::{Error, Result};
 #[cfg(fuzzing)]
 pub use input::scan::check_scanner;
-pub use input::{BadRows, Input, Limit, Quote};
-pub use job::{Job, Order, Preset, Side, Spark, Validate};
+pub use input::{BadRows, Input, Quote};
+pub use job::{Job, Limit, Order, Preset, Side, Spark, Validate};
 pub use key::{Direction, KeyType};
 pub use output::{Format, Row};
 pub use reduce::How;

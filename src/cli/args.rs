@@ -265,16 +265,9 @@ struct Checks {
 impl Join {
     pub fn job(&self, options: &ArgMatches) -> Result<Job> {
         let Join { join, columns, checks, .. } = self;
-        let mut job = Job::join(self.inputs.iter().enumerate().map(|(index, path)| {
-            let (side, unmatched) = if index == 0 {
-                ("left", &checks.left_unmatched)
-            } else {
-                ("right", &checks.right_unmatched)
-            };
-            let mut input = sides::input(path, side, options);
-            input.unmatched.clone_from(unmatched);
-            input
-        }));
+        let input =
+            |(index, path): (usize, &PathBuf)| sides::input(path, ["left", "right"][index.min(1)], options);
+        let mut job = Job::join(self.inputs.iter().enumerate().map(input));
         self.common.apply(&self.keys, &mut job);
         job.match_blanks = self.match_blanks;
         (job.how, job.lookup, job.order, job.preset) = (join.how, join.lookup, join.order, join.preset);
@@ -283,6 +276,10 @@ impl Join {
         (job.keep_keys, job.indicator) = (columns.keep_keys, columns.indicator);
         (job.suffix, job.fill) = (columns.suffix.clone(), columns.fill.clone());
         (job.validate, job.max_rows) = (checks.validate, checks.max_rows);
+        job.left_max_unmatched = sides::value(options, "left", "max_unmatched");
+        job.right_max_unmatched = sides::value(options, "right", "max_unmatched");
+        job.left_unmatched.clone_from(&checks.left_unmatched);
+        job.right_unmatched.clone_from(&checks.right_unmatched);
         if let Some(master) = &self.spark {
             let binary = std::env::current_exe()
                 .map_err(|cause| Error::Machine(format!("cannot find this program's file: {cause}")))?;

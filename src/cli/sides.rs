@@ -51,14 +51,17 @@ pub fn add_forms(mut command: Command) -> Command {
     })
 }
 
-/// The input at `path`. The options of its `side` win over those for all inputs.
+fn values<T: Clone + Send + Sync + 'static>(options: &ArgMatches, id: &str) -> Vec<T> {
+    options.try_get_many(id).ok().flatten().into_iter().flatten().cloned().collect()
+}
+
+/// An option of one `side`, which wins over the same for all inputs.
+pub fn value<T: Clone + Send + Sync + 'static>(options: &ArgMatches, side: &str, id: &str) -> Option<T> {
+    values(options, &format!("{side}_{id}")).pop().or_else(|| values(options, id).pop())
+}
+
+/// The input at `path`, with the options of its `side`.
 pub fn input(path: &Path, side: &str, options: &ArgMatches) -> Input {
-    fn values<T: Clone + Send + Sync + 'static>(options: &ArgMatches, id: &str) -> Vec<T> {
-        options.try_get_many(id).ok().flatten().into_iter().flatten().cloned().collect()
-    }
-    fn value<T: Clone + Send + Sync + 'static>(options: &ArgMatches, side: &str, id: &str) -> Option<T> {
-        values(options, &format!("{side}_{id}")).pop().or_else(|| values(options, id).pop())
-    }
     let flag = |id: &str| values::<bool>(options, id).contains(&true);
     let header = |prefix: &str| {
         [false, true]
@@ -80,6 +83,5 @@ pub fn input(path: &Path, side: &str, options: &ArgMatches) -> Input {
     input.comment = value(options, side, "comment");
     input.encoding = value(options, side, "encoding");
     input.bad_rows = value(options, side, "bad_rows");
-    input.max_unmatched = value(options, side, "max_unmatched");
     input
 }

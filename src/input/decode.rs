@@ -55,7 +55,7 @@ impl Codec {
     pub fn decoder(self, source: Source, memory: usize) -> io::Result<Source> {
         let source = BufReader::with_capacity(READ, source);
         Ok(match self {
-            Codec::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
+            Codec::Gzip => Box::new(super::gzip::Members::new(source)),
             Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
             Codec::Zstd => {
                 let mut decoder = zstd::Decoder::with_buffer(source)?;

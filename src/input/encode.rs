@@ -142,6 +142,10 @@ impl Encoder {
                 self.ends.push(draft.written(out) as u32);
             }
             match step.source {
+                Source::Field(first) if step.open_ended => {
+                    let count = step.count.max(row.fields().saturating_sub(first as usize));
+                    row.write(first as usize, &Step { count, ..*step }, context, out);
+                }
                 Source::Field(first) => row.write(first as usize, step, context, out),
                 other => step
                     .format

@@ -59,7 +59,7 @@ impl Express {
             |source: &Source| if let Source::Field(field) = source { Some(*field as usize) } else { None };
         let stretch = |step: &Step| {
             Some(Stretch {
-                first: field(&step.source).filter(|_| step.main && !step.continues)?,
+                first: field(&step.source).filter(|_| step.main && !step.continues && !step.open_ended)?,
                 count: step.count,
                 echoes_key: step.echoes_key,
             })

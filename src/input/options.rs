@@ -38,10 +38,6 @@ pub struct Input {
     pub encoding: Option<String>,
     /// What to do with a bad row.
     pub bad_rows: Option<BadRows>,
-    /// The job fails if more rows than this are unmatched or rejected.
-    pub max_unmatched: Option<Limit>,
-    /// A file for the rows that have no partner.
-    pub unmatched: Option<PathBuf>,
 }
 
 impl Input {
@@ -119,27 +115,4 @@ pub enum BadRows {
     Skip,
     /// Fill short rows with empty cells; other bad rows still fail
     Pad,
-}
-
-/// A number of rows, or a share of an input's rows.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Limit {
-    /// This many rows.
-    Rows(u64),
-    /// This percentage, from 0 to 100.
-    Percent(f64),
-}
-
-impl FromStr for Limit {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Limit> {
-        let limit = match text.strip_suffix('%') {
-            Some(share) => {
-                share.parse().ok().filter(|share| (0.0..=100.0).contains(share)).map(Limit::Percent)
-            }
-            None => text.parse().ok().map(Limit::Rows),
-        };
-        limit.ok_or_else(|| Error::Usage("expected a number of rows, or a percentage such as 0.5%".into()))
-    }
 }

@@ -21,7 +21,7 @@ impl Route {
     /// What writes the payload of a row of `shape`, for an encoder whose main format is `main`.
     pub(super) fn steps(&self, shape: &Shape, main: Option<CellFormat>) -> Vec<Step> {
         let mut steps = Vec::<Step>::new();
-        for &Segment { ref columns, format, echoes_key } in &self.segments {
+        for &Segment { ref columns, format, echoes_key, open_ended } in &self.segments {
             let (main, separator) = (main == Some(format), format.separator());
             for column in columns.clone() {
                 let (source, continues, follows) =
@@ -39,6 +39,7 @@ impl Route {
                         format,
                         main,
                         echoes_key,
+                        open_ended,
                         separator,
                         continues,
                         follows,
@@ -74,9 +75,12 @@ pub struct Segment {
     pub format: CellFormat,
     /// Whether it is the key's cell, and may be left empty where the key is an integer that spells it.
     pub echoes_key: bool,
+    /// Whether it also has the fields of a row that are beyond its input's columns.
+    pub open_ended: bool,
 }
 
 /// Neighbouring columns of one segment that are neighbouring fields of a file; or one that is no field.
+#[derive(Clone, Copy)]
 pub struct Step {
     pub source: Source,
     pub column: usize,
@@ -85,6 +89,7 @@ pub struct Step {
     /// Whether `format` is the encoder's main format.
     pub main: bool,
     pub echoes_key: bool,
+    pub open_ended: bool,
     pub separator: ([u8; 4], usize),
     /// Whether the step before it is in the same segment, and if not, whether there is one.
     pub continues: bool,

@@ -14,6 +14,8 @@ pub trait Row {
     /// The line of the row; for Parquet, its number.
     fn line(&self) -> u64;
 
+    fn fields(&self) -> usize;
+
     /// Calls `read` with a field, as it is for a key.
     fn with_cell<T>(&self, field: usize, read: impl FnOnce(Cell) -> T) -> T;
 
@@ -74,7 +76,9 @@ impl Context<'_> {
     }
 
     pub fn cell_place(&self, line: u64, column: usize) -> String {
-        format!("{}, column {}", self.place(line), quoted(&self.table.columns[column].name))
+        let name =
+            self.table.columns.get(column).map_or((column + 1).to_string(), |column| quoted(&column.name));
+        format!("{}, column {name}", self.place(line))
     }
 
     pub fn constant(&self, source: Source) -> Cell<'_> {

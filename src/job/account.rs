@@ -4,10 +4,11 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, Plan};
+use super::limit::exceeded;
+use super::{Job, Limit, Plan};
 use crate::control::lock;
 use crate::error::{Error, Result, counted};
-use crate::input::{Limit, Table};
+use crate::input::Table;
 use crate::reduce::{Findings, How, Tally};
 use crate::report::{InputSummary, ReadCounts, Summary};
 
@@ -140,8 +141,9 @@ impl Account {
     pub fn check(&self, job: &Job, plan: &Plan, summary: &mut Summary) -> Result<()> {
         let others = if let [_, only] = &plan.names[..] { only } else { "another input" };
         let near_miss = self.findings.sample.explain(&plan.spec, [&plan.names[0], others]);
-        let limits =
-            || (0..plan.names.len()).map(|tag| job.inputs[tag.min(job.inputs.len() - 1)].max_unmatched);
+        let limits = || {
+            std::iter::once(job.left_max_unmatched).chain(vec![job.right_max_unmatched; plan.names.len() - 1])
+        };
         let too_many = summary
             .inputs
             .iter()
@@ -180,20 +182,4 @@ impl Account {
         }
         failure.map_or(Ok(()), |failure| Err(Error::Check(failure)))
     }
-}
-
-fn exceeded(input: &InputSummary, limit: Limit, name: &str) -> Option<String> {
-    let (lost, rows) = (input.unmatched + input.rejected, input.rows);
-    let limit = match limit {
-        Limit::Rows(most) => (lost > most).then(|| most.to_string())?,
-        // In whole numbers, so that exactly the limit passes.
-        Limit::Percent(most) => (u128::from(lost) * 100_000_000_000
-            > (most * 1e9).round() as u128 * u128::from(rows))
-        .then(|| format!("{most}%"))?,
-    };
-    let share = 100.0 * lost as f64 / rows as f64;
-    Some(format!(
-        "{name} has {lost} of {} ({share:.2}%) unmatched or rejected, more than --max-unmatched {limit}",
-        counted(rows, "row")
-    ))
 }

@@ -1,68 +1,74 @@
 //! Which spans the cache has already, and which it gets from this job.
+//!
+//! Nothing is allocated for a span while it is mapped. Small allocations that last would lodge between the
+//! decoders' large ones, which come and go, and keep their memory from being used again.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::{Engine, Order};
+use super::{Engine, Order, Plan};
 use crate::control::lock;
 use crate::error::Result;
 use crate::input::Span;
 use crate::report::ReadCounts;
 use crate::spill::{Cache, Entry, Run};
 
+/// Bytes of memory that a file takes when it is a span and a run of its own.
+pub const FILE_MEMORY: usize = 512;
+
 #[derive(Default)]
 pub struct Cached<'a> {
     cache: Option<&'a Cache>,
     /// The runs that it had.
     found: Vec<Run>,
-    /// For each span that it lacked, the entry to make and the first tag of its input.
-    lacking: Mutex<HashMap<u32, (Entry, u32)>>,
+    /// By the numbers of their spans.
+    lacking: Mutex<HashMap<u32, Lacking>>,
+}
+
+struct Lacking {
+    table: usize,
+    file: usize,
+    /// For each route, of which an input has one or two.
+    counts: [ReadCounts; 2],
+}
+
+/// An entry with no runs yet, for a `file` of a `table` that is span `number`, if it can be cached.
+fn entry(plan: &Plan, table: usize, file: usize, number: u32) -> Option<Entry> {
+    let (table, file) = (&plan.tables[table], &plan.tables[table].files[file]);
+    // Tags belong to runs, not rows, so a file keeps its entry when it changes sides.
+    let routes: Vec<_> = table.routes.iter().map(|route| (route.fields, &route.segments)).collect();
+    let position = (plan.order == Order::Input).then_some(number);
+    let reading = (&table.encoding, &table.nulls, table.bad_rows, table.rejects, table.keys_by_value);
+    let shape = (&file.shape, &file.content, &file.constants, &table.columns, &table.keys);
+    let identity = file.identity.filter(|_| !table.sorted)?;
+    Some(Entry::new(&file.path, identity, &(&plan.spec, routes, position, reading, shape)))
 }
 
 impl<'a> Cached<'a> {
     /// Takes those of `spans` that `cache` has out of the list.
     pub fn load(engine: &Engine, cache: Option<&'a Cache>, spans: &mut Vec<Span>) -> Result<Cached<'a>> {
         let Some(store) = cache else { return Ok(Cached::default()) };
-        let (plan, lacking, queue) = (engine.plan, Mutex::new(HashMap::new()), Mutex::new(spans.iter()));
-        let found = engine.control.parallel(engine.map_shares().workers, |_| {
-            let mut found = Vec::new();
+        let (queue, found) = (Mutex::new(std::mem::take(spans).into_iter()), Mutex::new(Vec::new()));
+        let missing = engine.control.parallel(engine.map_shares().workers, |_| {
+            let mut missing = Vec::new();
             while let Some(span) = { lock(&queue).next() } {
                 engine.control.check()?;
-                let table = &plan.tables[span.table];
-                let Some(file) = span.pieces.first().map(|piece| &table.files[piece.file]) else { continue };
-                let Some(identity) = file.identity.filter(|_| !table.sorted) else { continue };
-                // Tags belong to runs, not rows, so a file keeps its entry when it changes sides.
-                let routes: Vec<_> =
-                    table.routes.iter().map(|route| (route.fields, &route.segments)).collect();
-                let position = (plan.order == Order::Input).then_some(span.number);
-                let reading =
-                    (&table.encoding, &table.nulls, table.bad_rows, table.rejects, table.keys_by_value);
-                let shape = (&file.shape, &file.content, &file.constants, &table.columns, &table.keys);
-                let wanted =
-                    Entry::new(&file.path, identity, &(&plan.spec, routes, position, reading, shape));
-                // The rejected rows themselves are not kept, so a file that has some is read again to list them.
-                let is_enough =
-                    |entry: &Entry| !table.rejects || entry.counts.iter().all(|counts| counts.rejected == 0);
-                let Some(entry) = store.load(&wanted, engine.budget).filter(is_enough) else {
-                    identity.settle();
-                    lock(&lacking).insert(span.number, (wanted, table.routes[0].tag as u32));
-                    continue;
-                };
-                engine.account.add_cached(table, &entry.counts);
-                found.push((span.number, table.routes[0].tag as u32, entry.runs));
+                match load_span(engine, store, &span) {
+                    Some(runs) => lock(&found).extend(runs),
+                    None => missing.push(span),
+                }
             }
-            Ok(found)
+            Ok(missing)
         })?;
-        let (mut runs, mut hits) = (Vec::new(), std::collections::HashSet::new());
-        for (span, first_tag, of_span) in found.into_iter().flatten() {
-            hits.insert(span);
-            runs.extend(of_span.into_iter().map(|mut run: Run| {
-                (run.place.span, run.place.tag) = (span, run.place.tag + first_tag);
-                run
-            }));
-        }
-        spans.retain(|span| !hits.contains(&span.number));
-        Ok(Cached { cache, found: runs, lacking })
+        spans.extend(missing.into_iter().flatten());
+        spans.sort_unstable_by_key(|span| span.number);
+        let lacking = spans.iter().filter_map(|&Span { table, number, ref pieces }| {
+            let (file, table_plan) = (pieces.first()?.file, &engine.plan.tables[table]);
+            table_plan.files[file].identity.filter(|_| !table_plan.sorted)?.settle();
+            Some((number, Lacking { table, file, counts: Default::default() }))
+        });
+        let found = std::mem::take(&mut *lock(&found));
+        Ok(Cached { cache, found, lacking: Mutex::new(lacking.collect()) })
     }
 
     pub fn wants(&self, span: u32) -> bool {
@@ -70,22 +76,41 @@ impl<'a> Cached<'a> {
     }
 
     pub fn count(&self, span: &Span, counts: &[ReadCounts]) {
-        if let Some((entry, _)) = lock(&self.lacking).get_mut(&span.number) {
-            entry.counts.resize(counts.len(), ReadCounts::default());
-            entry.counts.iter_mut().zip(counts).for_each(|(total, more)| *total += *more);
+        if let Some(lacking) = lock(&self.lacking).get_mut(&span.number) {
+            lacking.counts.iter_mut().zip(counts).for_each(|(total, more)| *total += *more);
         }
     }
 
     /// Makes the entries for the newly sorted `runs`, and adds to them the runs that the cache had.
-    pub fn store(&self, runs: &mut Vec<Run>) -> Result<()> {
+    pub fn store(mut self, plan: &Plan, runs: &mut Vec<Run>) -> Result<()> {
         let Some(cache) = self.cache else { return Ok(()) };
-        let mut lacking = std::mem::take(&mut *lock(&self.lacking));
-        for run in runs.iter() {
-            if let Some((entry, first_tag)) = lacking.get_mut(&run.place.span) {
-                entry.runs.push_mut(run.clone()).place.tag -= *first_tag;
-            }
+        runs.sort_unstable_by_key(|run| run.place.span);
+        for (&number, &Lacking { table, file, counts }) in lock(&self.lacking).iter() {
+            let Some(mut entry) = entry(plan, table, file, number) else { continue };
+            let own = &runs[runs.partition_point(|run| run.place.span < number)..];
+            entry.runs.extend(own.iter().take_while(|run| run.place.span == number).cloned());
+            entry.runs.iter_mut().for_each(|run| run.place.tag -= plan.tables[table].routes[0].tag as u32);
+            entry.counts = counts.into();
+            cache.store(&entry)?;
         }
-        runs.extend_from_slice(&self.found);
-        lacking.values().try_for_each(|(entry, _)| cache.store(entry))
+        runs.append(&mut self.found);
+        Ok(())
     }
+}
+
+/// The runs of `span`, if the cache has them. Their rows are then counted as read.
+fn load_span(engine: &Engine, cache: &Cache, span: &Span) -> Option<Vec<Run>> {
+    let table = &engine.plan.tables[span.table];
+    let wanted = entry(engine.plan, span.table, span.pieces.first()?.file, span.number)?;
+    let Entry { counts, mut runs, .. } = cache.load(&wanted, engine.budget)?;
+    // The rejected rows themselves are not kept, so a file that has some is read again to list them.
+    if table.rejects && counts.iter().any(|counts| counts.rejected > 0) {
+        return None;
+    }
+    engine.account.add_cached(table, &counts);
+    for run in &mut runs {
+        run.place.span = span.number;
+        run.place.tag += table.routes[0].tag as u32;
+    }
+    Some(runs)
 }

@@ -39,12 +39,8 @@ fn is_listed_in(path: &Path, folder: &Path) -> bool {
 
 /// Fails if one of the job's outputs would replace another, or one of its inputs.
 pub fn check_outputs(job: &Job) -> Result<()> {
-    let mut unmatched: Vec<_> = job.inputs.iter().map(|input| &input.unmatched).collect();
-    // The inputs after the first share their right-hand options.
-    if unmatched.len() > 2 && unmatched[1..].iter().all(|path| *path == unmatched[1]) {
-        unmatched.truncate(2);
-    }
-    let paths = [&job.output, &job.summary, &job.rejects].into_iter().chain(unmatched).flatten();
+    let paths = [&job.output, &job.summary, &job.rejects, &job.left_unmatched, &job.right_unmatched];
+    let paths = paths.into_iter().flatten();
     if let Some(cache) = &job.cache {
         require(cache.is_dir() || !cache.exists(), format!("--cache {} must be a folder", shown(cache)))?;
     }

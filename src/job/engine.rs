@@ -56,7 +56,8 @@ impl<'a> Engine<'a> {
         }
         self.map(&rest, &sorter, shares, &cached)?;
         let mut runs = sorter.with_runs(std::mem::take);
-        cached.store(&mut runs)?;
+        drop((first, rest));
+        cached.store(plan, &mut runs)?;
 
         match plan.order {
             Order::Input => self.join_in_input_order(runs, &sorted, outputs),

@@ -20,6 +20,15 @@ pub struct Wanted<'a> {
     pub format: CellFormat,
     /// For each column, its cell when its side is missing; `None` to leave it out.
     pub fills: Vec<Option<Cell<'a>>>,
+    /// Whether it has all the columns of one tag, and wants any further fields of its rows too.
+    pub open_ended: bool,
+}
+
+impl Wanted<'_> {
+    /// What outputs must have in common to share segments.
+    fn form(&self) -> (CellFormat, bool) {
+        (self.format, self.open_ended)
+    }
 }
 
 /// The segments of each tag, and the template of each output. `natural_keys` has, for each tag, its key column
@@ -33,24 +42,29 @@ pub fn lay_out(
     for output in outputs {
         for stretch in stretches(output, |_, _| false) {
             for &(tag, first) in &output.columns[stretch.start].sources {
-                cuts.extend([(tag, output.format, first), (tag, output.format, first + stretch.len())]);
+                cuts.extend([(tag, output.form(), first), (tag, output.form(), first + stretch.len())]);
             }
         }
     }
     let pieces =
-        |output: &Wanted| stretches(output, |tag, column| cuts.contains(&(tag, output.format, column)));
+        |output: &Wanted| stretches(output, |tag, column| cuts.contains(&(tag, output.form(), column)));
     let is_seldom_needed =
         |source| outputs[0].columns.iter().all(|column| column.sources.first() != Some(&source));
     let (mut segments, mut numbers) = (vec![Vec::new(); natural_keys.len()], BTreeMap::new());
     for output in outputs {
         for piece in pieces(output) {
             for &(tag, first) in &output.columns[piece.start].sources {
-                numbers.entry((tag, output.format, first)).or_insert_with(|| {
+                numbers.entry((tag, output.form(), first)).or_insert_with(|| {
                     let echoes_key = piece.len() == 1
                         && natural_keys[tag] == Some(first)
                         && is_seldom_needed((tag, first));
                     let (columns, format) = (first..first + piece.len(), output.format);
-                    segments[tag].push(Segment { columns, format, echoes_key });
+                    segments[tag].push(Segment {
+                        columns,
+                        format,
+                        echoes_key,
+                        open_ended: output.open_ended,
+                    });
                     segments[tag].len() as u32 - 1
                 });
             }
@@ -60,7 +74,7 @@ pub fn lay_out(
     let template = |output: &Wanted| {
         let (format, pieces) = (output.format, pieces(output));
         let source = |&(tag, first): &(usize, usize)| {
-            let (index, count) = (numbers[&(tag, format, first)], segments[tag].len() as u32);
+            let (index, count) = (numbers[&(tag, output.form(), first)], segments[tag].len() as u32);
             (tag, SegmentRef { index, count, start, echoes_key: segments[tag][index as usize].echoes_key })
         };
         let piece = |piece: &Range<usize>| Piece {

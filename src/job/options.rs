@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Preset;
+use super::{Limit, Preset};
 use crate::cell::Delimiter;
 use crate::control::{Cancel, Observer, Progress};
 use crate::input::Input;
@@ -88,6 +88,14 @@ pub struct Job {
     pub validate: Option<Validate>,
     /// The job fails if it would write more rows than this.
     pub max_rows: Option<u64>,
+    /// The job fails if more rows of the first input than this are unmatched or rejected.
+    pub left_max_unmatched: Option<Limit>,
+    /// The same for each other input.
+    pub right_max_unmatched: Option<Limit>,
+    /// A file for the rows of the first input that have no partner.
+    pub left_unmatched: Option<PathBuf>,
+    /// The same for the second of two inputs.
+    pub right_unmatched: Option<PathBuf>,
     /// A CSV file that lists bad rows, which are then left out instead of failing the job.
     pub rejects: Option<PathBuf>,
 

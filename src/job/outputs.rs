@@ -8,7 +8,7 @@ use super::{Job, Preset};
 use crate::cell::{Cell, CellFormat, Delimiter};
 use crate::column::Column;
 use crate::error::{Error, Result};
-use crate::input::Table;
+use crate::input::{Fields, Table};
 use crate::output::{Caller, Format, OutputPlan, Packing, Target};
 
 fn output_plan(
@@ -139,5 +139,8 @@ pub fn wanted<'a>(job: &'a Job, plan: &OutputPlan, columns: &'a [OutputColumn]) 
         }
         _ => Some(Cell::Null),
     };
-    Wanted { columns, format: plan.format, fills: columns.iter().zip(&plan.columns).map(fill).collect() }
+    let fills = columns.iter().zip(&plan.columns).map(fill).collect();
+    let is_ragged = job.preset.is_some_and(|preset| matches!(preset.fields()[0], Fields::AtLeast(_)));
+    let open_ended = is_ragged && !plan.is_main && plan.packing != Packing::Parquet;
+    Wanted { columns, format: plan.format, fills, open_ended }
 }

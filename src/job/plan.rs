@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::{TagView, output_columns, own_columns};
 use super::layout::{Wanted, lay_out};
 use super::outputs::{main_output, rejects_file, side_file, typed_column, wanted};
-use super::{Job, Order, Preset, Side, Validate, usage};
+use super::{Job, Order, Preset, Side, Validate, cached, usage};
 use crate::budget::Budget;
 use crate::control::Control;
 use crate::error::{Error, Result};
@@ -76,12 +76,8 @@ impl Plan {
         let delimiter = job.preset.map_or(tables[0].delimiter(), Preset::out_delimiter);
         let mut outputs = vec![(main_output(job, caller, main.len(), header, delimiter)?, main)];
         let mut unmatched = vec![None; names.len()];
-        for (tag, view) in views.iter().enumerate() {
-            let (Some(path), table) =
-                (job.inputs.get(tag).and_then(|input| input.unmatched.as_ref()), &tables[home(tag)])
-            else {
-                continue;
-            };
+        for ((tag, view), path) in views.iter().enumerate().zip([&job.left_unmatched, &job.right_unmatched]) {
+            let (Some(path), table) = (path, &tables[home(tag)]) else { continue };
             unmatched[tag] = Some(outputs.len());
             outputs.push((
                 side_file(job, path, view.columns.len(), table.has_header, table.delimiter())?,
@@ -118,6 +114,10 @@ impl Plan {
             max_rows: job.max_rows,
         };
         let outputs = outputs.into_iter().map(|(plan, _)| plan).collect();
+        if job.cache.is_some() {
+            let files: usize = tables.iter().map(|table| table.files.len()).sum();
+            budget.set_aside(files * cached::FILE_MEMORY, || format!("caching {files} files"))?;
+        }
         let mut plan = Plan {
             budget,
             spec,

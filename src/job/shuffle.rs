@@ -70,6 +70,7 @@ impl<'a> Engine<'a> {
         let run_bytes: u64 = runs.iter().map(|run| run.bytes).sum();
         control.begin(Phase::Reduce, spans::bytes(self.plan, sorted).0.map(|bytes| bytes + run_bytes));
 
+        let copies = self.plan.templates[0].most_copies();
         let sink = &Sink::new(to, shares.waiting, shares.in_flight, budget.chunk, control);
         let tallies = std::thread::scope(|scope| {
             let mut cursors = open_runs(runs, shares.cursors, outputs.is_empty(), budget, control);
@@ -87,7 +88,7 @@ impl<'a> Engine<'a> {
                 let Some(range) = ranges.next(sink.range_target(shares.range, shares.workers))? else {
                     return Ok(None);
                 };
-                Ok(Some((sink.admit(range.weight(budget))?, range)))
+                Ok(Some((sink.admit(range.weight(copies, budget))?, range)))
             };
             let most_ahead = if budget.threads > 1 && budget.direct_spill { RANGES_AHEAD } else { 0 };
             let ranges =

@@ -52,14 +52,10 @@ fn check_inputs(job: &Job) -> Result<()> {
             format!("{three}, --how must be inner, left or full"),
         )?;
         require(job.lookup.is_none(), format!("{three} the largest streams, so there is no --lookup"))?;
-        let mut files: Vec<_> = inputs.iter().filter_map(|input| input.unmatched.as_ref()).collect();
-        let count = files.len();
-        files.dedup();
         require(
-            files.len() == count,
+            job.right_unmatched.is_none(),
             format!("{three}, --right-unmatched would mix rows of different columns; leave it out"),
         )?;
-        require(count < 200, "at most 200 inputs can have a file of unmatched rows")?;
     }
     Ok(())
 }

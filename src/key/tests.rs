@@ -74,11 +74,12 @@ fn numbers_are_equal_by_value_at_any_length() {
 
 #[test]
 fn times_are_equal_by_instant_and_never_guessed() {
-    let groups: [&[&str]; 6] = [
+    let groups: [&[&str]; 7] = [
         &["0001-01-01"],
         &["1969-12-31T23:59:59Z"],
         &["1969-12-31T23:59:59.000000001Z"],
         &["1969-12-31T23:59:59.5Z"],
+        &["1969-12-31T23:59:60Z"],
         &[
             "2026-03-01",
             "2026-03-01 00:00",
@@ -149,7 +150,7 @@ proptest! {
         // With a fraction it is not the usual spelling.
         let (key, slow) = (encode(&spec, &text), encode(&spec, &format!("{text}.0")));
         if let (Some(key), Ok(expected)) = (&key, format!("{text}Z").parse::<jiff::Timestamp>()) {
-            prop_assert_eq!(time::decode(key, 0), expected.as_nanosecond());
+            prop_assert_eq!(time::decode(key, 0).div_euclid(1_000_000_000), expected.as_second().into());
         }
         prop_assert!(key == slow || slow.is_none() && jiff::fmt::temporal::Pieces::parse(text.trim()).is_ok());
     }

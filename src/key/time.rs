@@ -47,7 +47,10 @@ fn parse_any(text: &[u8]) -> Option<(Date, i32, u32)> {
     let unnamed = pieces.time_zone_annotation().is_none().then_some(0);
     let offset = pieces.to_numeric_offset().map(|offset| offset.seconds()).or(unnamed)?;
     let time = pieces.time().unwrap_or_default().duration_since(Time::midnight());
-    Some((pieces.date(), time.as_secs() as i32 - offset, time.subsec_nanos() as u32))
+    // A leap second is read as the second before it, and is kept apart as that one's last instant.
+    let is_leap = time.as_secs() % 60 == 59 && text.windows(3).any(|window| window == b":60");
+    let nanos = if is_leap { 999_999_999 } else { time.subsec_nanos() as u32 };
+    Some((pieces.date(), time.as_secs() as i32 - offset, nanos))
 }
 
 /// Likewise for the commonest spelling, `2026-03-04 09:30:00` with a space or a `T` and perhaps a `Z`.

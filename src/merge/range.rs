@@ -73,8 +73,9 @@ impl Range {
         self.stretches.iter().flat_map(|(_, blocks)| blocks)
     }
 
-    /// Bytes of memory that the range holds, and that working on it takes.
-    pub fn weight(&self, budget: &Budget) -> usize {
+    /// Bytes of memory that the range holds, and that working on it takes if an output row has up to `copies`
+    /// of a cell.
+    pub fn weight(&self, copies: usize, budget: &Budget) -> usize {
         // A long row is copied for the output, perhaps twice.
         let longest =
             self.blocks().filter(|block| block.rows == 1).map(|block| block.bytes().len()).max().unwrap_or(0);
@@ -83,7 +84,7 @@ impl Range {
             Work::AsOf { before: Some(before), .. } => 2 * before.record.len(),
             _ => 0,
         };
-        self.blocks().map(Block::weight).sum::<usize>() + 2 * longest + extra
+        self.blocks().map(Block::weight).sum::<usize>() + 2 * copies * longest + extra
     }
 }
 

@@ -14,6 +14,16 @@ pub struct Template {
     pub indicator: [Vec<u8>; 3],
 }
 
+impl Template {
+    /// How often a row can have the same segment.
+    pub fn most_copies(&self) -> usize {
+        let sources = self.pieces.iter().flat_map(|piece| &piece.sources);
+        let mut sources: Vec<_> = sources.map(|(tag, segment)| (tag, segment.index)).collect();
+        sources.sort_unstable();
+        sources.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(1)
+    }
+}
+
 /// One or more neighbouring cells of an output row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Piece {

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
@@ -21,7 +21,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::run::{Named, Place, Run, RunWriter, Store};
+use super::run::{Place, Run, RunWriter, Shelf, Store};
 use super::{Pools, RunReader, TempSpace};
 use crate::budget::Budget;
 use crate::control::Control;
@@ -33,8 +33,7 @@ use crate::report::ReadCounts;
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
 /// An entry that no job has used for this long was made with options that are no longer in use.
 const UNUSED: Duration = Duration::from_secs(35 * 24 * 3600);
-/// How the names of the cache's files begin. It touches no others.
-const PREFIX: &str = "spilljoin-";
+const PREFIX: &str = Shelf::PREFIX;
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
@@ -72,11 +71,10 @@ impl Entry {
 }
 
 pub struct Cache {
-    folder: PathBuf,
+    shelf: Arc<Shelf>,
     lock: File,
-    /// Whether entries are taken unread, and whether a run of one has then failed to be read.
+    /// Whether entries are taken unread.
     hopeful: AtomicBool,
-    failed: Arc<AtomicBool>,
     control: Arc<Control>,
 }
 
@@ -89,9 +87,8 @@ impl Cache {
         });
         let cache = Cache {
             lock: lock.map_err(|cause| unwritable(folder, cause))?,
-            folder: folder.into(),
+            shelf: Arc::new(Shelf { folder: folder.into(), failed: false.into() }),
             hopeful: can_start_over.into(),
-            failed: Arc::default(),
             control: control.clone(),
         };
         cache.sweep();
@@ -101,27 +98,19 @@ impl Cache {
 
     /// Whether a run that was taken unread has turned out damaged. From then on, entries are read first.
     pub fn asks_to_start_over(&self) -> bool {
-        self.hopeful.swap(false, Relaxed) && self.failed.load(Relaxed)
-    }
-
-    fn store_at(&self, path: PathBuf) -> Store {
-        Store::Named(Arc::new(Named { path, failed: self.failed.clone() }))
-    }
-
-    fn run_path(&self, run: &Run) -> PathBuf {
-        self.folder.join(format!("{PREFIX}{:016x}.run", run.salt))
+        self.hopeful.swap(false, Relaxed) && self.shelf.failed.load(Relaxed)
     }
 
     /// The stored entry of the same name as `wanted`, unless it is known to be damaged or its rows do not fit `budget`.
     pub fn load(&self, wanted: &Entry, budget: &Budget) -> Option<Entry> {
-        let manifest = self.folder.join(&wanted.name);
+        let manifest = self.shelf.folder.join(&wanted.name);
         let mut entry = Entry::read(&manifest)?;
         let pools = Pools::new(budget.writes.size, budget);
         for run in &mut entry.runs {
-            let path = self.run_path(run);
+            let path = self.shelf.path(run);
             // Another user who can write to the folder must not be able to supply rows.
             fs::metadata(&path).ok().filter(|file| file.uid() == rustix::process::geteuid().as_raw())?;
-            run.store = self.store_at(path);
+            run.store = Store::Cached(self.shelf.clone());
             (run.longest as usize <= budget.max_record()).then_some(())?;
             if !self.hopeful.load(Relaxed) {
                 let mut blocks = RunReader::new(run.clone(), &pools, &self.control);
@@ -141,16 +130,17 @@ impl Cache {
         fill: impl FnOnce(&mut RunWriter) -> Result<()>,
     ) -> Result<Run> {
         let (file, name) = self.create()?.into_parts();
-        let file = DiskFile::new(file, format!("the cache {}", shown(&self.folder)), false, &self.control);
+        let file =
+            DiskFile::new(file, format!("the cache {}", shown(&self.shelf.folder)), false, &self.control);
         let mut appender = Appender::new(file, 0, budget.writes);
         let mut writer = RunWriter::on_disk(place, &mut appender, temp.compression, budget);
         fill(&mut writer)?;
         let mut run = writer.finish()?;
         appender.pad()?;
         appender.flush()?;
-        let path = self.run_path(&run);
+        let path = self.shelf.path(&run);
         self.io(|| Ok(name.persist(&path)?))?;
-        run.store = self.store_at(path);
+        run.store = Store::Cached(self.shelf.clone());
         temp.count(&run);
         Ok(run)
     }
@@ -161,17 +151,17 @@ impl Cache {
         self.io(|| {
             let json = serde_json::to_string(entry)?;
             file.as_file_mut().write_all(format!("{:016x}\n{json}", xxh3_64(json.as_bytes())).as_bytes())?;
-            file.persist(self.folder.join(&entry.name))?;
+            file.persist(self.shelf.folder.join(&entry.name))?;
             Ok(())
         })
     }
 
     fn create(&self) -> Result<tempfile::NamedTempFile> {
-        self.io(|| tempfile::Builder::new().prefix(PREFIX).suffix(".partial").tempfile_in(&self.folder))
+        self.io(|| tempfile::Builder::new().prefix(PREFIX).suffix(".partial").tempfile_in(&self.shelf.folder))
     }
 
     fn io<T>(&self, call: impl FnOnce() -> std::io::Result<T>) -> Result<T> {
-        self.control.io(call).map_err(|cause| unwritable(&self.folder, cause))
+        self.control.io(call).map_err(|cause| unwritable(&self.shelf.folder, cause))
     }
 
     /// If no other job is using the folder, removes all of the cache's files but those of sound entries.
@@ -180,7 +170,7 @@ impl Cache {
             return;
         }
         let ours = |extensions: &'static [&str]| {
-            let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+            let paths = fs::read_dir(&self.shelf.folder).into_iter().flatten().flatten();
             let paths =
                 paths.filter(|file| file.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()));
             paths
@@ -194,7 +184,7 @@ impl Cache {
                 .and_then(|file| file.modified())
                 .is_ok_and(|at| at + UNUSED < SystemTime::now());
             if let Some(entry) = Entry::read(&manifest).filter(|entry| !unused && entry.is_current()) {
-                live.extend(entry.runs.iter().map(|run| key(&self.run_path(run))).chain([key(&manifest)]));
+                live.extend(entry.runs.iter().map(|run| key(&self.shelf.path(run))).chain([key(&manifest)]));
             }
         }
         for path in ours(&["entry", "run", "partial"]).filter(|path| !live.contains(&key(path))) {

@@ -151,8 +151,8 @@ impl RunReader {
                     file.release(std::mem::replace(released, base), base);
                 }
             }
-            Store::Named(named) => {
-                let path = &named.path;
+            Store::Cached(shelf) => {
+                let path = &shelf.path(&self.run);
                 let file = self.control.io(|| File::open(path));
                 let file =
                     file.map_err(|cause| Error::machine(format_args!("read {}", shown(path)), cause))?;
@@ -176,8 +176,8 @@ impl Iterator for RunReader {
 
     fn next(&mut self) -> Option<Result<Block>> {
         let block = self.read_block();
-        if let (Err(_), Store::Named(named)) = (&block, &self.run.store) {
-            named.failed.store(true, Relaxed);
+        if let (Err(_), Store::Cached(shelf)) = (&block, &self.run.store) {
+            shelf.failed.store(true, Relaxed);
         }
         block.transpose()
     }

@@ -52,20 +52,30 @@ pub struct Run {
 pub(super) enum Store {
     Memory(Arc<Shared>),
     Temp(Arc<DiskFile>),
-    Named(Arc<Named>),
+    /// A file of its own, which is opened for each read so that thousands of runs need no descriptors.
+    Cached(Arc<Shelf>),
 }
 
-/// A file of the cache. It is opened for each read, so that thousands of runs need no descriptors.
+/// The folder of cached runs.
 #[derive(Default)]
-pub(super) struct Named {
-    pub path: PathBuf,
-    /// Set if it cannot be read back.
-    pub failed: Arc<AtomicBool>,
+pub(super) struct Shelf {
+    pub folder: PathBuf,
+    /// Set if one of them cannot be read back.
+    pub failed: AtomicBool,
+}
+
+impl Shelf {
+    /// How the names of the cache's files begin. It touches no others.
+    pub const PREFIX: &str = "spilljoin-";
+
+    pub fn path(&self, run: &Run) -> PathBuf {
+        self.folder.join(format!("{}{:016x}.run", Shelf::PREFIX, run.salt))
+    }
 }
 
 impl Default for Store {
     fn default() -> Store {
-        Store::Named(Arc::default())
+        Store::Cached(Arc::default())
     }
 }
 

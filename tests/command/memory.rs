@@ -127,6 +127,19 @@ fn ten_thousand_files_make_few_runs_and_hundreds_of_inputs_join() {
 }
 
 #[test]
+fn thousands_of_gzip_files_go_into_the_cache() {
+    let folder = folder();
+    stdout(
+        folder.path(),
+        "mkdir many; (echo k; seq 100) | gzip > one.gz; for i in $(seq 1500); do cp one.gz many/$i; done",
+    );
+    assert_eq!(
+        within(folder.path(), 16, "sort many --on k --cache cache -o /dev/null")["output"]["rows"],
+        150_000
+    );
+}
+
+#[test]
 fn a_hundred_thousand_columns_join_or_are_refused() {
     let folder = folder();
     stdout(folder.path(), "(seq -s, -f c%.0f 100000; seq -s, 100000) > wide.csv");

@@ -111,6 +111,10 @@ impl ParquetRow<'_> {
 }
 
 impl Row for ParquetRow<'_> {
+    fn fields(&self) -> usize {
+        self.columns.len()
+    }
+
     fn line(&self) -> u64 {
         self.number
     }

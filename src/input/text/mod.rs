@@ -180,7 +180,8 @@ fn split_row(
     if dialect.cr_ends && bytes[at] == b'\n' && bytes[..at].ends_with(b"\r") {
         return Ok(at + 1);
     }
-    let split = splitter.split(dialect, &bytes[at..], width);
+    let open_ended = context.table.routes[0].segments.iter().any(|segment| segment.open_ended);
+    let split = splitter.split(dialect, &bytes[at..], if open_ended { usize::MAX } else { width });
     let (text, next) = (&bytes[at..at + split.end], split.next.map_or(bytes.len(), |len| at + len));
     if text.len() > context.budget.max_row {
         let what = format!("this row has {} bytes", text.len());

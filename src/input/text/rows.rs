@@ -69,6 +69,10 @@ impl<'a> Indexed<'a> {
 }
 
 impl Row for Indexed<'_> {
+    fn fields(&self) -> usize {
+        self.ends.len() - 1
+    }
+
     fn line(&self) -> u64 {
         self.shared.line(self.base + self.start(0))
     }
@@ -107,6 +111,10 @@ impl Row for Indexed<'_> {
 pub struct Plain<'a>(pub Indexed<'a>);
 
 impl Row for Plain<'_> {
+    fn fields(&self) -> usize {
+        self.0.fields()
+    }
+
     fn line(&self) -> u64 {
         self.0.line()
     }
@@ -144,6 +152,10 @@ pub struct Slow<'a> {
 }
 
 impl Row for Slow<'_> {
+    fn fields(&self) -> usize {
+        self.splitter.texts().count()
+    }
+
     fn line(&self) -> u64 {
         self.shared.line(self.at)
     }

@@ -142,10 +142,14 @@ impl Options {
             let mut input = table.write(&path(format!("{tag}.csv")));
             input.on = self.keys.iter().map(|&column| NAMES[column].into()).collect();
             input.as_of = job.as_of_type.map(|_| "t".into());
-            input.unmatched = self.side_files.then(|| path(format!("unmatched-{tag}.csv")));
-            (input.sorted, input.max_unmatched) = (self.sorted, Some(Limit::Percent(100.0)));
+            input.sorted = self.sorted;
             job.inputs.push(input);
         }
+        let side_file = |tag| {
+            (self.side_files && (tag == 0 || tables.len() == 2)).then(|| path(format!("unmatched-{tag}.csv")))
+        };
+        (job.left_unmatched, job.right_unmatched) = (side_file(0), side_file(1));
+        job.left_max_unmatched = Some(Limit::Percent(100.0));
         job.key_types = vec![if self.natural { KeyType::Natural } else { KeyType::Text }];
         (job.ignore_case, job.order, job.parts, job.no_sync) =
             (self.ignore_case, self.order, Some(self.parts), true);
@@ -181,7 +185,7 @@ impl Options {
             let line = |&row: &usize| {
                 (0..4).map(|column| tables[tag].cell(row, column)).collect::<Vec<_>>().join(",") + "\n"
             };
-            if self.side_files {
+            if side_file(tag).is_some() {
                 self.compare(
                     vec![read(format!("unmatched-{tag}.csv"))],
                     rows.iter().map(line).collect(),
