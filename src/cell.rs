@@ -25,6 +25,7 @@ impl Delimiter {
     pub const TAB: Delimiter = Delimiter::Char('\t');
 
     /// Its UTF-8 bytes, and how many they are.
+    #[inline]
     pub(crate) fn encoded(self) -> ([u8; 4], usize) {
         let mut bytes = [0; 4];
         let len = if let Delimiter::Char(c) = self { c } else { ' ' }.encode_utf8(&mut bytes).len();
@@ -105,6 +106,7 @@ pub enum CellFormat {
 
 impl CellFormat {
     /// Whether cells are text that may be quoted.
+    #[inline]
     pub fn quotes(self) -> bool {
         use Delimiter::{Char, Space};
         matches!(self, CellFormat::Text { delimiter, .. } if !matches!(delimiter, Space | Char('\t' | '\x01' | ' ')))
@@ -120,7 +122,7 @@ impl CellFormat {
     }
 
     /// Appends `cell`. `place` says where it came from, in case the format cannot hold it.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, cell: Cell, out: &mut Buffer, place: impl FnOnce() -> String) {
         let CellFormat::Text { delimiter, alone } = self else {
             return write_counted((!matches!(cell, Cell::Null)).then(|| cell.text()), out);
@@ -132,17 +134,12 @@ impl CellFormat {
             Delimiter::Space => b'\t',
             Delimiter::Char(_) => b'\n',
         };
-        let special = |b: u8| (b == also) | (b == b'\n') | (b == b'\r');
+        let has = |last: u8| cell.text().has_any([also, b'\n', b'\r', last]);
         let plain = match text {
             [] if quotes => !alone && !matches!(cell, Cell::QuotedEmpty),
             [] => delimiter != Delimiter::Space,
-            _ if separator_len == 1 => {
-                !text.iter().fold(false, |any, &b| any | special(b) | (b == separator[0]))
-            }
-            _ => {
-                !text.iter().any(|&b| special(b))
-                    && memchr::memmem::find(text, &separator[..separator_len]).is_none()
-            }
+            _ if separator_len == 1 => !has(separator[0]),
+            _ => !has(also) && memchr::memmem::find(text, &separator[..separator_len]).is_none(),
         };
         if plain {
             out.append(cell.text());

@@ -37,6 +37,18 @@ impl<'a> Padded<'a> {
         Padded { tail: &self.tail[range.start..], len: range.end - range.start }
     }
 
+    /// Whether any of the bytes is one of `wanted`. A short slice takes one vector, with no branch on its length.
+    #[inline(always)]
+    pub fn has_any(self, wanted: [u8; 4]) -> bool {
+        let is_wanted = |b: u8| (b == wanted[0]) | (b == wanted[1]) | (b == wanted[2]) | (b == wanted[3]);
+        match self.tail.first_chunk::<32>().filter(|_| self.len <= 32) {
+            Some(bytes) => {
+                (0..32).fold(false, |any, at| any | is_wanted(bytes[at as usize]) & (at < self.len as u8))
+            }
+            None => self.bytes().iter().fold(false, |any, &b| any | is_wanted(b)),
+        }
+    }
+
     /// The first eight bytes. Those past the end are arbitrary.
     #[inline(always)]
     pub fn first_word(self) -> [u8; 8] {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::account::Account;
 use super::cached::Cached;
 use super::{Order, Plan, spans};
-use crate::budget::{Budget, MIB};
+use crate::budget::Budget;
 use crate::control::{Control, Phase};
 use crate::error::Result;
 use crate::input::{Projector, Span, Table};
@@ -93,9 +93,12 @@ impl<'a> Engine<'a> {
 
     /// A sorter that leaves the merge what it needs to read the runs beside the `sorted` spans.
     pub fn sorter(&self, shares: MapShares, sorted: &[Span]) -> Sorter<'a> {
-        let (budget, share) = (self.budget, if self.plan.order == Order::Input { 4 } else { 7 });
-        let merge =
-            self.sorted_memory(sorted) + self.writing_memory(&self.plan.outputs, budget.threads) + 2 * MIB;
+        // A second sort needs room, and so do the ranges that become row groups.
+        let (budget, needs_room) =
+            (self.budget, self.plan.order == Order::Input || self.plan.writes_parquet());
+        let share = if needs_room { 4 } else { 7 };
+        let writing = self.writing_memory(&self.plan.outputs, budget.threads);
+        let merge = self.sorted_memory(sorted) + budget.writes.memory() + 2 * writing;
         let keep = (budget.work / 10 * share).min(budget.work.saturating_sub(merge));
         Sorter::new(shares.memory, keep, shares.arenas, self.temp, budget)
     }

@@ -7,7 +7,7 @@ use super::{Engine, Order, spans};
 use crate::control::{Phase, lock};
 use crate::error::Result;
 use crate::input::{Chunk, LongRows, Piece, Projector, Reader, Span};
-use crate::output::{Destination, Packing, Sink};
+use crate::output::{Destination, Sink};
 use crate::reduce::HashTable;
 use crate::spill::{Block, Pools, Run, RunReader};
 
@@ -25,7 +25,7 @@ impl Engine<'_> {
             && plan.spec.parts == 1
             // Only a sort finds a repeated key that has no partner, or gives rows enough at once for a row group.
             && !plan.rules.unique[plan.rules.streamed]
-            && plan.outputs.iter().all(|output| output.packing != Packing::Parquet)
+            && !plan.writes_parquet()
     }
 
     /// Takes the lookup side's `runs`, if they are in memory and leave room for their index and the mappers.

@@ -141,6 +141,6 @@ pub fn wanted<'a>(job: &'a Job, plan: &OutputPlan, columns: &'a [OutputColumn]) 
     };
     let fills = columns.iter().zip(&plan.columns).map(fill).collect();
     let is_ragged = job.preset.is_some_and(|preset| matches!(preset.fields()[0], Fields::AtLeast(_)));
-    let open_ended = is_ragged && !plan.is_main && plan.packing != Packing::Parquet;
+    let open_ended = is_ragged && !plan.is_main && !plan.is_parquet();
     Wanted { columns, format: plan.format, fills, open_ended }
 }

@@ -13,7 +13,7 @@ use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::input::{Fields, Route, Table};
 use crate::key::{AsOf, KeySpec, KeyType};
-use crate::output::{Caller, OutputPlan, Packing, parquet};
+use crate::output::{Caller, OutputPlan, parquet};
 use crate::reduce::{How, Rules, Template};
 use crate::report::{Sample, Summary};
 
@@ -134,6 +134,10 @@ impl Plan {
         Ok(plan)
     }
 
+    pub fn writes_parquet(&self) -> bool {
+        self.outputs.iter().any(OutputPlan::is_parquet)
+    }
+
     /// The budget, with the least that would pass [`Plan::fit`] as its advice. Each need grows with the budget, so
     /// the one that is refused first cannot tell.
     fn with_advice(&self) -> Budget {
@@ -150,10 +154,7 @@ impl Plan {
 
     /// Takes what lasts the whole job out of `budget`, and refuses what cannot fit.
     fn fit(&self, mut budget: Budget) -> Result<Budget> {
-        let writes_parquet = |output: &&OutputPlan| output.packing == Packing::Parquet;
-        if self.tables.iter().any(Table::is_parquet)
-            || self.outputs.iter().any(|output| writes_parquet(&output))
-        {
+        if self.tables.iter().any(Table::is_parquet) || self.writes_parquet() {
             budget.set_aside(crate::budget::PARQUET_RESERVE, || "working with Parquet".into())?;
         }
         let rejects = self.rejects.as_ref().map_or((0, 0), |rejects| rejects.memory(&budget));
@@ -167,7 +168,10 @@ impl Plan {
                 )
             })?;
         }
-        self.outputs.iter().filter(writes_parquet).try_for_each(|output| parquet::check(output, &budget))?;
+        self.outputs
+            .iter()
+            .filter(|output| output.is_parquet())
+            .try_for_each(|output| parquet::check(output, &budget))?;
         let writing = |budget: &Budget| -> usize {
             self.outputs.iter().map(|output| output.memory(budget)).map(|(once, each)| once + each).sum()
         };

@@ -9,7 +9,7 @@ use crate::control::{Phase, lock};
 use crate::error::Result;
 use crate::input::{LongRows, Span};
 use crate::merge::{Cursor, Grouping, Range, Ranges, Shares, merge_down, open_runs};
-use crate::output::{Destination, OutputPlan, Packing, Sink, Writer};
+use crate::output::{Destination, OutputPlan, Sink, Writer};
 use crate::reduce::{Emitter, Reducer};
 use crate::spill::Run;
 use crate::wait::ahead;
@@ -121,17 +121,13 @@ impl<'a> Engine<'a> {
         // One sixteenth is left over, for a range that ends in a long row.
         let sixteenth =
             memory.saturating_sub(self.writing_memory(outputs, workers)).max(8 * budget.block) / 16;
-        let in_flight = 5 * sixteenth;
-        let is_parquet = outputs.iter().any(|output| output.packing == Packing::Parquet);
-        ReduceShares {
-            workers,
-            free,
-            cursors: 6 * sixteenth,
-            in_flight,
-            waiting: 3 * sixteenth,
-            hold: budget.hold.min(sixteenth),
-            range: (in_flight / (workers + 2)).min(if is_parquet { PARQUET_RANGE } else { budget.range }),
-        }
+        // Row groups want large ranges, and take so long to encode that large reads gain nothing.
+        let (cursors, in_flight, range) = match outputs.iter().any(OutputPlan::is_parquet) {
+            true => (3 * sixteenth, 8 * sixteenth, (8 * sixteenth / (workers + 1)).min(PARQUET_RANGE)),
+            false => (6 * sixteenth, 5 * sixteenth, (5 * sixteenth / (workers + 2)).min(budget.range)),
+        };
+        let (waiting, hold) = (3 * sixteenth, budget.hold.min(sixteenth));
+        ReduceShares { workers, free, cursors, in_flight, waiting, hold, range }
     }
 }
 

@@ -140,19 +140,20 @@ proptest! {
 
     #[test]
     fn times_read_by_position_are_those_that_jiff_reads(
-        text in "[0-9]{4}-[01][0-9]-[0-3][0-9][ T][0-2][0-9]:[0-6][0-9]:[0-6][0-9]",
-        (at, byte) in (0..38usize, "[ -~]"),
+        text in "[0-9]{4}-[01][0-9]-[0-3][0-9]([ T][0-2][0-9]:[0-6][0-9]:[0-6][0-9]([.][0-9]{0,10})?(Z|[-+][0-2][0-9]:[0-6]0)?)?",
+        (at, byte) in (0..60usize, "[ -~]"),
     ) {
-        let (spec, mut text) = (spec(&[KeyType::Time]), text);
+        let mut text = text;
         if at < text.len() {
             text.replace_range(at..=at, &byte);
         }
-        // With a fraction it is not the usual spelling.
-        let (key, slow) = (encode(&spec, &text), encode(&spec, &format!("{text}.0")));
-        if let (Some(key), Ok(expected)) = (&key, format!("{text}Z").parse::<jiff::Timestamp>()) {
-            prop_assert_eq!(time::decode(key, 0).div_euclid(1_000_000_000), expected.as_second().into());
+        if let usual @ Some(_) = time::parse_usual(text.as_bytes()) {
+            prop_assert_eq!(usual, time::parse_any(text.as_bytes()));
+            if let Ok(expected) = text.parse::<jiff::Timestamp>() {
+                let key = encode(&spec(&[KeyType::Time]), &text).unwrap();
+                prop_assert_eq!(time::decode(&key, 0), expected.as_nanosecond());
+            }
         }
-        prop_assert!(key == slow || slow.is_none() && jiff::fmt::temporal::Pieces::parse(text.trim()).is_ok());
     }
 
     #[test]

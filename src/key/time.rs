@@ -15,6 +15,8 @@ const FRACTION: u32 = 1 << 30;
 /// Added to the seconds since 1970. For the years -9999 to 9999 the first byte is then neither 0 nor 255,
 /// so it differs from a blank, inverted or not.
 const BIAS: i64 = 1 << 39;
+/// Nanoseconds in the last digit of a fraction of each length.
+const LAST_DIGIT: [u32; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
 const EPOCH: Date = Date::constant(1970, 1, 1);
 
 pub fn push(text: &[u8], out: &mut Buffer) -> Result<(), Unparsed> {
@@ -41,7 +43,7 @@ fn day_number(date: Date) -> i64 {
 
 /// The date, the seconds since its midnight in UTC, and the nanoseconds.
 #[inline(never)]
-fn parse_any(text: &[u8]) -> Option<(Date, i32, u32)> {
+pub(super) fn parse_any(text: &[u8]) -> Option<(Date, i32, u32)> {
     let pieces = Pieces::parse(text).ok()?;
     // A zone's name without its offset would need the zone's rules.
     let unnamed = pieces.time_zone_annotation().is_none().then_some(0);
@@ -53,18 +55,40 @@ fn parse_any(text: &[u8]) -> Option<(Date, i32, u32)> {
     Some((pieces.date(), time.as_secs() as i32 - offset, nanos))
 }
 
-/// Likewise for the commonest spelling, `2026-03-04 09:30:00` with a space or a `T` and perhaps a `Z`.
+/// Likewise for the common spellings, which are read by position: `2026-03-04`, then perhaps ` 09:30:00` or
+/// `T09:30:00`, a fraction, and `Z` or `+01:00`.
 #[inline(always)]
-fn parse_usual(text: &[u8]) -> Option<(Date, i32, u32)> {
-    let text: &[u8; 19] = text.strip_suffix(b"Z").unwrap_or(text).try_into().ok()?;
-    let [year, month, day] = three_pairs(*text[2..].first_chunk()?, b"00-00-00")?;
-    let [hour, minute, second] = three_pairs(*text.last_chunk()?, b"00:00:00")?;
-    let [millennium, century] = [text[0], text[1]].map(|b| i16::from(b.wrapping_sub(b'0')));
-    let year =
-        (millennium < 10 && century < 10).then(|| millennium * 1000 + century * 100 + i16::from(year))?;
+pub(super) fn parse_usual(text: &[u8]) -> Option<(Date, i32, u32)> {
+    let (date, rest) = text.split_first_chunk::<10>()?;
+    let [year, month, day] = three_pairs(*date.last_chunk()?, b"00-00-00")?;
+    let year = i16::from(pair([date[0], date[1]])?) * 100 + i16::from(year);
     let date = Date::new(year, month as i8, day as i8).ok()?;
-    let is_time = matches!(text[10], b' ' | b'T') && hour < 24 && minute < 60 && second < 60;
-    is_time.then_some((date, i32::from(hour) * 3600 + i32::from(minute) * 60 + i32::from(second), 0))
+    let [b' ' | b'T', rest @ ..] = rest else { return rest.is_empty().then_some((date, 0, 0)) };
+    let (time, mut rest) = rest.split_first_chunk()?;
+    let [hour @ ..24, minute @ ..60, second @ ..60] = three_pairs(*time, b"00:00:00")? else { return None };
+    let mut nanos = 0;
+    if let [b'.', fraction @ ..] = rest {
+        let digits = fraction.iter().take(9).take_while(|b| b.is_ascii_digit());
+        let (count, value) =
+            digits.fold((0, 0), |(count, value), b| (count + 1, value * 10 + u32::from(b & 15)));
+        nanos = value * LAST_DIGIT.get(usize::checked_sub(count, 1)?)?;
+        rest = &fraction[count..];
+    }
+    let offset = match *rest {
+        [] | [b'Z'] => 0,
+        [sign @ (b'+' | b'-'), a, b, b':', c, d] => {
+            let (hours @ ..24, minutes @ ..60) = (pair([a, b])?, pair([c, d])?) else { return None };
+            (i32::from(hours) * 60 + i32::from(minutes)) * if sign == b'+' { 60 } else { -60 }
+        }
+        _ => return None,
+    };
+    Some((date, i32::from(hour) * 3600 + i32::from(minute) * 60 + i32::from(second) - offset, nanos))
+}
+
+#[inline(always)]
+fn pair(digits: [u8; 2]) -> Option<u8> {
+    let [tens, ones] = digits.map(|b| b.wrapping_sub(b'0'));
+    (tens < 10 && ones < 10).then(|| tens * 10 + ones)
 }
 
 /// The three numbers of `text`, if it has digits where `pattern` has zeros, and its other bytes.

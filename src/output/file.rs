@@ -125,7 +125,7 @@ impl<'a> Output<'a> {
             };
             self.begun += 1;
             let bytes = Bytes::new(to);
-            if self.plan.packing == Packing::Parquet {
+            if self.plan.is_parquet() {
                 self.open =
                     Some(Open::Parquet(Box::new(parquet::FileWriter::new(bytes, self.plan, self.budget)?)));
                 continue;

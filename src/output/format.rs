@@ -113,6 +113,10 @@ pub struct OutputPlan {
 }
 
 impl OutputPlan {
+    pub fn is_parquet(&self) -> bool {
+        self.packing == Packing::Parquet
+    }
+
     pub fn writes(&self, budget: &Budget) -> Writes {
         if self.is_main { budget.main_writes } else { budget.writes }
     }

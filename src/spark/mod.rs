@@ -21,7 +21,7 @@ use crate::control::Phase;
 use crate::error::{Error, Result, quoted, shown};
 use crate::input::{Piece, Span, survey};
 use crate::job::{Account, Job, Order, Plan, Session, Spark, spans, writes_parts};
-use crate::output::{Output, Packing, part_name};
+use crate::output::{Output, OutputPlan, part_name};
 use crate::report::{OutputSummary, SpillSummary};
 use crate::spill::SpillCompression;
 
@@ -94,7 +94,7 @@ pub fn check(job: &Job, spark: &Spark) -> Result<()> {
 /// Carries out a planned job on the cluster.
 pub fn on_a_cluster(mut session: Session, spark: &Spark) -> Result<()> {
     let Session { job, plan, control, account, .. } = session;
-    if plan.outputs[1..].iter().any(|output| output.packing == Packing::Parquet) {
+    if plan.outputs[1..].iter().any(OutputPlan::is_parquet) {
         return Err(Error::Usage(
             "--spark writes unmatched rows only as text; end their file's name in .csv".into(),
         ));

@@ -38,10 +38,22 @@ impl Cells {
     /// Each value as Arrow formats it, then as `tidy` leaves that.
     fn formatted(array: &dyn Array, tidy: impl Fn(&str) -> usize) -> Result<Cells, ArrowError> {
         let formatter = ArrayFormatter::try_new(array, &FormatOptions::new().with_display_error(false))?;
+        Cells::written(array, |row, text| {
+            let start = text.len();
+            formatter.value(row).write(text)?;
+            text.truncate(start + tidy(&text[start..]));
+            Ok(())
+        })
+    }
+
+    /// What `write` appends for each row.
+    fn written(
+        array: &dyn Array,
+        mut write: impl FnMut(usize, &mut String) -> Result<(), ArrowError>,
+    ) -> Result<Cells, ArrowError> {
         let (mut text, mut starts) = (String::new(), vec![0]);
         for row in 0..array.len() {
-            formatter.value(row).write(&mut text)?;
-            text.truncate(starts[row] + tidy(&text[starts[row]..]));
+            write(row, &mut text)?;
             starts.push(text.len());
         }
         Ok(Cells::new(array, Values::Texts(text, starts)))
@@ -55,25 +67,37 @@ impl Cells {
             data if data.is_integer()
                 && let Ok(integers) = exact_cast(array, &DataType::Int64) =>
             {
-                Ok(Cells::new(array, Values::Integers(integers.as_primitive().clone())))
+                let (integers, mut digits): (&Int64Array, _) = (integers.as_primitive(), itoa::Buffer::new());
+                Cells::written(array, |row, text| {
+                    text.push_str(digits.format(integers.value(row)));
+                    Ok(())
+                })
             }
             _ => Cells::formatted(array, str::len),
         }
     }
 
-    /// Keys in one spelling for each value, whatever its type.
-    pub fn by_value(array: &ArrayRef) -> Result<Cells, ArrowError> {
+    /// The cells of a key: as text, or `by_value` in one spelling for each value, whatever its type.
+    pub fn key(array: &ArrayRef, by_value: bool) -> Result<Cells, ArrowError> {
+        if array.data_type().is_integer()
+            && let Ok(integers) = exact_cast(array, &DataType::Int64)
+        {
+            return Ok(Cells::new(array, Values::Integers(integers.as_primitive().clone())));
+        }
+        if by_value { Cells::by_value(array) } else { Cells::text(array) }
+    }
+
+    fn by_value(array: &ArrayRef) -> Result<Cells, ArrowError> {
         match array.data_type() {
             data if data.is_floating() => {
                 let floats = cast(array, &DataType::Float64)?;
-                let (mut text, mut starts) = (String::new(), vec![0]);
-                for &value in floats.as_primitive::<Float64Type>().values() {
+                Cells::written(array, |row, text| {
+                    let value = floats.as_primitive::<Float64Type>().value(row);
                     // A whole float prints exactly, as an integer does; adding zero drops the sign of -0.
-                    text +=
+                    *text +=
                         &if value.fract() == 0.0 { format!("{:.0}", value + 0.0) } else { value.to_string() };
-                    starts.push(text.len());
-                }
-                Ok(Cells::new(array, Values::Texts(text, starts)))
+                    Ok(())
+                })
             }
             data if data.is_decimal() => Cells::formatted(array, |text| {
                 if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.len()

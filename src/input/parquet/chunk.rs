@@ -54,8 +54,7 @@ impl Chunk {
                     (&mut forms.typed, Cells::typed(array, &kind.data))
                 }
                 (Some(_), _) => (&mut forms.text, Cells::text(array)),
-                (None, _) if table.keys_by_value => (&mut forms.key, Cells::by_value(array)),
-                (None, _) => (&mut forms.key, Cells::text(array)),
+                (None, _) => (&mut forms.key, Cells::key(array, table.keys_by_value)),
             };
             *form = Some(cells.map_err(|cause| {
                 let (place, cause) = (context.cell_place(self.first_row, column), escaped(cause.to_string().as_bytes()));

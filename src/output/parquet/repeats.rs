@@ -35,28 +35,31 @@ impl Default for Repeats {
 impl Repeats {
     /// The index of each of `cells` in a list of values, and that list.
     pub fn find(&mut self, rows: &[u8], cells: &[Place]) -> (Vec<u32>, &[Place]) {
-        let Repeats { slots, values, edges } = self;
-        values.clear();
-        edges.clear();
-        let key = |&cell: &Place| {
+        let mut keys = vec![0; cells.len()];
+        // Each cell is written after the known values, and kept there only if it is new, which takes no branch.
+        self.values.resize(cells.len() + 1, cells[0]);
+        self.edges.resize(cells.len() + 1, [0; 2]);
+        let (slots, values, edges, mut count) =
+            (&mut *self.slots, &mut self.values[..], &mut self.edges[..], 0);
+        for (key, &cell) in keys.iter_mut().zip(cells) {
             let (text, len) = (cell.within(rows), cell.len as usize);
             let mask = u64::MAX.unbounded_shr(64 - 8 * cell.len.min(8));
-            let own = [0, len.saturating_sub(8)]
-                .map(|at| u64::from_le_bytes(text.slice(at..len).first_word()) & mask);
-            let hash = (own[0] ^ own[1].rotate_left(29)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let first = u64::from_le_bytes(text.first_word()) & mask;
+            let last = u64::from_le_bytes(text.slice(len.saturating_sub(8)..len).first_word()) & mask;
+            let hash = (first ^ last.rotate_left(29)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
             let slot = &mut slots[(hash >> (64 - BITS)) as usize];
-            let is_known = values.get(*slot as usize).is_some_and(|known| {
-                (edges[*slot as usize] == own) & (known.len == cell.len)
-                    && (len <= 16 || known.within(rows).bytes() == text.bytes())
-            });
-            if !is_known {
-                *slot = values.len() as u32;
-                values.push(cell);
-                edges.push(own);
+            (values[count], edges[count]) = (cell, [first, last]);
+            let known = (*slot as usize).min(count);
+            let mut is_known =
+                (known < count) & (edges[known] == [first, last]) & (values[known].len == cell.len);
+            if len > 16 && is_known {
+                is_known = values[known].within(rows).bytes() == text.bytes();
             }
-            *slot
-        };
-        (cells.iter().map(key).collect(), values)
+            *key = std::hint::select_unpredictable(is_known, known, count) as u32;
+            *slot = *key;
+            count += usize::from(!is_known);
+        }
+        (keys, &self.values[..count])
     }
 
     pub fn variety(&mut self, rows: &[u8], cells: &[Place]) -> Variety {
