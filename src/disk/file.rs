@@ -39,6 +39,13 @@ pub struct DiskFile {
 }
 
 impl DiskFile {
+    /// A file that later jobs read again, as they do their inputs, and that is therefore left to the page cache.
+    pub fn cached(file: File, name: String, control: &Arc<Control>) -> Arc<DiskFile> {
+        let file = DiskFile::new(file, name, false, control);
+        file.stay_cached();
+        file
+    }
+
     pub fn new(file: File, name: String, durable: bool, control: &Arc<Control>) -> Arc<DiskFile> {
         Arc::new(DiskFile {
             file,

@@ -130,8 +130,7 @@ impl Cache {
         fill: impl FnOnce(&mut RunWriter) -> Result<()>,
     ) -> Result<Run> {
         let (file, name) = self.create()?.into_parts();
-        let file =
-            DiskFile::new(file, format!("the cache {}", shown(&self.shelf.folder)), false, &self.control);
+        let file = DiskFile::cached(file, format!("the cache {}", shown(&self.shelf.folder)), &self.control);
         let mut appender = Appender::new(file, 0, budget.writes);
         let mut writer = RunWriter::on_disk(place, &mut appender, temp.compression, budget);
         fill(&mut writer)?;

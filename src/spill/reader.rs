@@ -156,7 +156,7 @@ impl RunReader {
                 let file = self.control.io(|| File::open(path));
                 let file =
                     file.map_err(|cause| Error::machine(format_args!("read {}", shown(path)), cause))?;
-                DiskFile::new(file, shown(path), false, &self.control).read_at(buffer.spare(size), base)?;
+                DiskFile::cached(file, shown(path), &self.control).read_at(buffer.spare(size), base)?;
             }
         }
         buffer.set_len(size);
