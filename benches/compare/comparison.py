@@ -28,13 +28,13 @@ def compare(args: Namespace) -> int:
         return 0
     known = {row.name: row for row in ROWS}
     rows = [] if args.rows == "none" else [known[name] for name in chosen(args.rows, known, "row")]
-    path = args.work / "results.json"
+    path = results.path_for(args.work, args.scale)
     faulty = run_rows(rows, args, path) if rows else []
     print(f"\n{tables.markdown(results.load(path))}")
     if faulty:
         print(f"\nspilljoin failed, or the tools' rows differed, in: {', '.join(faulty)}. See {path}")
     if args.publish:
-        publish(results.load(path), args.docs)
+        publish(results.load(results.path_for(args.work, 1)), results.load_other_scales(args.work), args.docs)
     return 1 if faulty else 0
 
 

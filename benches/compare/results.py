@@ -1,4 +1,4 @@
-"""What was measured, and the JSON file that keeps it between runs."""
+"""What was measured, and the JSON files that keep it between runs, one for each scale."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -40,6 +40,15 @@ class Result:
 def fastest_peer(timings: dict[str, Timing]) -> str | None:
     peers = [name for name in timings if name not in (OURS, OURS_SYNCED) and timings[name].outcome == "ok"]
     return min(peers, key=lambda name: timings[name].wall, default=None)
+
+
+def path_for(work: Path, scale: float) -> Path:
+    return work / f"results-x{scale:g}.json"
+
+
+def load_other_scales(work: Path) -> dict[float, dict[str, Result]]:
+    scales = sorted(float(path.stem.removeprefix("results-x")) for path in work.glob("results-x*.json"))
+    return {scale: load(path_for(work, scale)) for scale in scales if scale != 1}
 
 
 def load(path: Path) -> dict[str, Result]:

@@ -2,7 +2,7 @@
 
 Needs Linux, Python 3.11, cargo, GNU time, zstd and about 25 GB of disk; Java 17 for the Spark row; and
 micromamba for xsv, qsv and Miller. It installs the other peers in the work folder. Each row's result replaces
-that row's in results.json there, so rows can be run again one at a time.
+that row's at that scale there, so rows can be run again one at a time.
 """
 
 import argparse

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from results import OURS, OURS_SYNCED, REFERENCE, SUBJECT, Result, Timing, fastest_peer
 from tools import PEERS
-from workloads import ROWS, AgainstItself, AgainstPeers
+from workloads import ROWS, AgainstItself, AgainstPeers, Row
 
 HEADLINE = "int"
 
@@ -26,6 +26,27 @@ def markdown(results: dict[str, Result]) -> str:
         names = ["what", "rows", "measured", "against", "result", "target"]
         sections += ["### Against itself", table(names, (own_line(*pair) for pair in own_rows))]
     return "\n\n".join(sections)
+
+
+def other_sizes(scaled: dict[float, dict[str, Result]]) -> str:
+    """A further section with just the outcome of each row at each scale, if there are any."""
+
+    def outcome(row: Row, result: Result | None) -> str:
+        if result is None:
+            return ""
+        if isinstance(row, AgainstItself):
+            return f"{result.size}: {own_line(row, result)[4]}"
+        name, ratio = fastest_peer(result.timings), speed_up(result)
+        against = f", **{ratio:.2f}x** {title(name)}" if name and ratio else ""
+        return f"{result.size}: {seconds(result.timings[OURS])}{against}"
+
+    lines = [[row.title, *(outcome(row, each.get(row.name)) for each in scaled.values())] for row in ROWS]
+    names = ["workload", *(f"`--scale {scale:g}`" for scale in scaled)]
+    return (
+        f"\n\n### At other sizes\n\n{table(names, (line for line in lines if any(line[1:])))}"
+        if scaled
+        else ""
+    )
 
 
 def setting(results: Iterable[Result]) -> str:

@@ -1,6 +1,7 @@
 //! The command line. It knows nothing of joins: it builds a [`Job`], runs it and reports on it.
 
 mod args;
+mod manual;
 mod process;
 mod progress;
 mod report;
@@ -82,7 +83,7 @@ pub fn main() -> ExitCode {
             clap_complete::generate(shell, &mut command(), "spilljoin", &mut script);
             print(&script)
         }
-        Command::Man => print(&manual()),
+        Command::Man => print(&manual::page(command())),
         Command::SparkTask { kind, scratch } => spark_task(&kind, &scratch),
     };
     outcome.map_or_else(|error| process::fail(&error), |()| ExitCode::SUCCESS)
@@ -125,33 +126,4 @@ fn print(text: &[u8]) -> Result<()> {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => Err(unwritable(cause)),
         _ => Ok(()),
     }
-}
-
-/// One page: the overview, then each command with its options.
-fn manual() -> Vec<u8> {
-    let (mut top, mut page) = (command().disable_help_subcommand(true), Vec::new());
-    top.build();
-    let overview = clap_mangen::Man::new(top.clone());
-    // Writing to memory cannot fail.
-    let _ = (|| {
-        overview.render_title(&mut page)?;
-        overview.render_name_section(&mut page)?;
-        overview.render_synopsis_section(&mut page)?;
-        overview.render_extra_section(&mut page)?;
-        let mut commands: Vec<_> = top.get_subcommands().filter(|command| !command.is_hide_set()).collect();
-        commands.sort_by_key(|command| command.get_display_order());
-        for command in commands {
-            let (man, mut sections) = (clap_mangen::Man::new(command.clone()), Vec::new());
-            man.render_synopsis_section(&mut sections)?;
-            man.render_description_section(&mut sections)?;
-            man.render_options_section(&mut sections)?;
-            if command.get_after_help().is_some() {
-                man.render_extra_section(&mut sections)?;
-            }
-            let sections = String::from_utf8_lossy(&sections).replace("\n.SH ", "\n.SS ");
-            write!(page, ".SH \"SPILLJOIN {}\"\n{sections}", command.get_name().to_uppercase())?;
-        }
-        std::io::Result::Ok(())
-    })();
-    String::from_utf8_lossy(&page).replace(".SH EXTRA", ".SH NOTES").replace(".SS EXTRA", ".SS NOTES").into()
 }

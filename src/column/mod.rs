@@ -39,6 +39,7 @@ pub struct Typed {
     #[serde(skip)]
     pub memory: usize,
     /// For a dictionary with narrow keys, a hash of the values that all its row groups have.
+    #[cfg(feature = "parquet")]
     #[serde(skip)]
     pub dictionary: Option<u128>,
     /// What it has that cannot be read without loss.

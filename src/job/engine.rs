@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::account::Account;
 use super::cached::Cached;
 use super::{Order, Plan, spans};
-use crate::budget::Budget;
+use crate::budget::{Budget, MIB};
 use crate::control::{Control, Phase};
 use crate::error::Result;
 use crate::input::{Projector, Span, Table};
@@ -16,6 +16,8 @@ use crate::spill::{Cache, TempSpace};
 
 /// The most spans that are open at once, each with a descriptor and a decoder.
 const MOST_LANES: usize = 8;
+/// The fewest bytes that runs in memory leave for cursors and ranges.
+const LEAST_MERGE: usize = 2 * MIB;
 
 pub struct Engine<'a> {
     pub plan: &'a Plan,
@@ -98,7 +100,7 @@ impl<'a> Engine<'a> {
             (self.budget, self.plan.order == Order::Input || self.plan.writes_parquet());
         let share = if needs_room { 4 } else { 7 };
         let writing = self.writing_memory(&self.plan.outputs, budget.threads);
-        let merge = self.sorted_memory(sorted) + budget.writes.memory() + 2 * writing;
+        let merge = self.sorted_memory(sorted) + budget.writes.memory() + writing + writing.max(LEAST_MERGE);
         let keep = (budget.work / 10 * share).min(budget.work.saturating_sub(merge));
         Sorter::new(shares.memory, keep, shares.arenas, self.temp, budget)
     }
