@@ -153,7 +153,9 @@ impl Figures {
             format!("{name:<9}{seconds:>8.2} s{rows:>13}{megabytes_per_second:>8.0}{peak:>13}{spill:>13}\n")
         };
         format!(
-            "{} rows ({}) in, {} rows out, budget {}\n{:<9}{:>10}{:>13}{:>8}{:>13}{:>13}\n{}{}The outputs are the same, and the engine is {:.1}x as fast.\n",
+            "{} rows ({}) in, {} rows out, budget {}\n\
+             {:<9}{:>10}{:>13}{:>8}{:>13}{:>13}\n\
+             {}{}The outputs are the same, and the engine is {:.1}x as fast.\n",
             HumanCount(self.input_rows),
             HumanBytes(self.input_bytes),
             HumanCount(self.output_rows),

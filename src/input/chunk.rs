@@ -80,11 +80,13 @@ pub fn refuse(stream: &mut Stream, dialect: &Dialect, start: &[u8], line: u64, b
     match (measure(stream, dialect, opened.is_some()), opened) {
         (Err(error), _) => error,
         (Ok(None), Some(line)) => Error::Input(format!(
-            "{name}, line {line}: the quote that opens a cell here is never closed; close it, or use --quote none if quotes are data"
+            "{name}, line {line}: the quote that opens a cell here is never closed; \
+             close it, or use --quote none if quotes are data"
         )),
         (Ok(Some(rest)), Some(line)) => {
             let what = format!(
-                "the quote that opens a cell here makes a row of {} bytes (close it, or use --quote none if quotes are data)",
+                "the quote that opens a cell here makes a row of {} bytes \
+                 (close it, or use --quote none if quotes are data)",
                 start.len() + rest
             );
             budget.refuse_row(&format!("{name}, line {line}"), &what, start.len() + rest)

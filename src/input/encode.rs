@@ -58,7 +58,10 @@ impl Encoder {
             express: None,
             order: table.sorted.then(OrderCheck::default),
         };
-        let copyable = |format: &CellFormat| matches!(format, CellFormat::Text { delimiter: Delimiter::Char(c), alone: false } if c.is_ascii());
+        let copyable = |format: &CellFormat| match format {
+            CellFormat::Text { delimiter: Delimiter::Char(separator), alone: false } => separator.is_ascii(),
+            _ => false,
+        };
         let main = table
             .routes
             .iter()

@@ -124,7 +124,8 @@ impl Inspector<'_> {
         let by_position = keys.iter().find(|key| position(key).is_some());
         if let Some(key) = by_position.filter(|_| self.input.header.is_none()) {
             return Err(Error::Usage(format!(
-                "column {key} is a position, which doesn't say whether the first row of {} is data; add --no-header (-n) or --header",
+                "column {key} is a position, which doesn't say whether the first row of {} is data; \
+                 add --no-header (-n) or --header",
                 self.table.name
             )));
         }

@@ -133,7 +133,8 @@ impl Table {
         for column in self.needed().into_iter().filter_map(|column| self.columns.get(column)) {
             if let Some(what) = column.kind.as_ref().and_then(|kind| kind.unreadable) {
                 return Err(Error::Input(format!(
-                    "{}: column {} has {what}, which no Arrow type holds; leave it out with --select, or write it as text",
+                    "{}: column {} has {what}, which no Arrow type holds; \
+                     leave it out with --select, or write it as text",
                     self.name,
                     quoted(&column.name)
                 )));

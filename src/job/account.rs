@@ -121,7 +121,8 @@ impl Account {
         if let Some((_, tag, key)) = &tally.repeat {
             let name = &plan.names[*tag];
             return Some(format!(
-                "the key {key} is in {name} more than once, which --validate forbids; remove the repeats or add key columns"
+                "the key {key} is in {name} more than once, which --validate forbids; \
+                 remove the repeats or add key columns"
             ));
         }
         let limit = plan.rules.max_rows.filter(|&limit| tally.rows > limit)?;

@@ -94,7 +94,10 @@ pub fn lay_out(
 
 /// Cuts an output's columns into stretches that are neighbours in one input, with none across a `cut`.
 fn stretches(output: &Wanted, cut: impl Fn(usize, usize) -> bool) -> Vec<Range<usize>> {
-    let neighbours = |a: &OutputColumn, b: &OutputColumn| matches!((&a.sources[..], &b.sources[..]), (&[a], &[(tag, column)]) if a == (tag, column.wrapping_sub(1)) && !cut(tag, column));
+    let neighbours = |a: &OutputColumn, b: &OutputColumn| match (&a.sources[..], &b.sources[..]) {
+        (&[a], &[(tag, column)]) => a == (tag, column.wrapping_sub(1)) && !cut(tag, column),
+        _ => false,
+    };
     let lengths = output.columns.chunk_by(neighbours).map(<[_]>::len);
     lengths.scan(0, |start, len| Some(std::mem::replace(start, *start + len)..*start)).collect()
 }

@@ -116,7 +116,8 @@ pub fn ask_for_key(tables: Option<&[Table]>) -> Error {
                 none if none.is_empty() => {
                     let (left, right) = (listed(first.names()), listed(rest[0].names()));
                     format!(
-                        ", or with --left-on (one of {left}) and --right-on (one of {right}), as the inputs share no column name"
+                        ", or with --left-on (one of {left}) and --right-on (one of {right}), \
+                         as the inputs share no column name"
                     )
                 }
                 shared => format!("; the inputs share {shared}"),

@@ -115,7 +115,12 @@ fn the_part_of_a_key_is_the_same_on_every_machine() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 3000,
+        rng_seed: RngSeed::Fixed(2027),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn the_usual_path_writes_what_the_general_one_does(
@@ -124,7 +129,8 @@ proptest! {
         cells in 1..3usize,
         ignore_case: bool,
     ) {
-        let (spec, followed, mut out) = (KeySpec { ignore_case, ..spec(&vec![kind; cells]) }, text.clone() + &"9".repeat(200), [0; _]);
+        let spec = KeySpec { ignore_case, ..spec(&vec![kind; cells]) };
+        let (followed, mut out) = (text.clone() + &"9".repeat(200), [0; _]);
         if let Some(len) = spec.cell(0).encode_usual(Padded::new(followed.as_bytes(), text.len()), &mut out) {
             prop_assert_eq!(Some(out[..len].to_vec()), encode(&spec, &text));
         }
@@ -134,13 +140,15 @@ proptest! {
     fn plain_integers_are_those_that_print_as_they_are_written(
         text in "-?[0-9]{0,21}|-?922337203685477580[6-9]|[-0-9/:]{0,20}",
     ) {
-        let (followed, expected) = (text.clone() + "99", text.parse().ok().filter(|value: &i64| value.to_string() == text));
+        let followed = text.clone() + "99";
+        let expected = text.parse().ok().filter(|value: &i64| value.to_string() == text);
         prop_assert_eq!(parse_integer(Padded::new(followed.as_bytes(), text.len())), expected);
     }
 
     #[test]
     fn times_read_by_position_are_those_that_jiff_reads(
-        text in "[0-9]{4}-[01][0-9]-[0-3][0-9]([ T][0-2][0-9]:[0-6][0-9]:[0-6][0-9]([.][0-9]{0,10})?(Z|[-+][0-2][0-9]:[0-6]0)?)?",
+        text in "[0-9]{4}-[01][0-9]-[0-3][0-9]\
+                 ([ T][0-2][0-9]:[0-6][0-9]:[0-6][0-9]([.][0-9]{0,10})?(Z|[-+][0-2][0-9]:[0-6]0)?)?",
         (at, byte) in (0..60usize, "[ -~]"),
     ) {
         let mut text = text;
@@ -163,6 +171,7 @@ proptest! {
         let [x, y, z] = values.map(|(digits, places)| digits * 10i64.pow(3 - places));
         prop_assert_eq!(a.cmp(&b), x.cmp(&y));
         prop_assert_eq!(number::sign_of_sum([(&a, 0, 1), (&b, 0, -1), (&c, 0, -1)]), (x - y - z).cmp(&0));
-        prop_assert_eq!((number::len(&[&a[..], &b].concat()), number::describe(&a)), (a.len(), (x as f64 / 1000.0).to_string()));
+        prop_assert_eq!(number::len(&[&a[..], &b].concat()), a.len());
+        prop_assert_eq!(number::describe(&a), (x as f64 / 1000.0).to_string());
     }
 }

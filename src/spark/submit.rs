@@ -43,8 +43,9 @@ pub fn find_program() -> Result<PathBuf> {
         .map(|folder| folder.join("spark-submit"))
         .find(|program| program.is_file());
     found.ok_or_else(|| {
-        let remedy = "add your Spark's bin folder to PATH or set SPARK_HOME, or get it with pip install pyspark (it needs Java 17)";
-        Error::Usage(format!("--spark needs spark-submit, which is not on PATH; {remedy}"))
+        let message = "--spark needs spark-submit, which is not on PATH; add your Spark's bin folder to PATH \
+                       or set SPARK_HOME, or get it with pip install pyspark (it needs Java 17)";
+        Error::Usage(message.into())
     })
 }
 
@@ -63,7 +64,11 @@ pub fn run(
     let start = || {
         let (binary, folder) = (std::path::absolute(&spark.binary)?, std::env::current_dir()?);
         let job = serde_json::json!({
-            "binary": binary.to_str(), "folder": folder.to_str(), "scratch": scratch.to_str(), "parts": parts, "splits": splits,
+            "binary": binary.to_str(),
+            "folder": folder.to_str(),
+            "scratch": scratch.to_str(),
+            "parts": parts,
+            "splits": splits,
         });
         fs::write(file("job.json"), job.to_string())?;
         fs::write(file("spilljoin_driver.py"), DRIVER)?;

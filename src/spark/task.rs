@@ -70,7 +70,8 @@ pub fn run_spark_task(
 
 fn unseen(what: &str) -> String {
     format!(
-        "a worker does not see {what}; with --spark, inputs and output must be on a file system that every worker has at the same path"
+        "a worker does not see {what}; with --spark, inputs and output \
+         must be on a file system that every worker has at the same path"
     )
 }
 

@@ -182,7 +182,8 @@ impl<'a> Finder<'a> {
                 if filled(&cells) >= filled(&names) {
                     let (place, header) = (self.head.place(above), self.head.line_of(at));
                     return Err(Error::Input(format!(
-                        "{place}: {} stands above the header on line {header} and might be data; use --skip {} to leave it out",
+                        "{place}: {} stands above the header on line {header} and might be data; \
+                         use --skip {} to leave it out",
                         quoted(text),
                         header - 1
                     )));

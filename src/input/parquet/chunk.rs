@@ -57,8 +57,12 @@ impl Chunk {
                 (None, _) => (&mut forms.key, Cells::key(array, table.keys_by_value)),
             };
             *form = Some(cells.map_err(|cause| {
-                let (place, cause) = (context.cell_place(self.first_row, column), escaped(cause.to_string().as_bytes()));
-                Error::Input(format!("{place} or soon after: a value cannot be written ({cause}); leave the column out with --select"))
+                let place = context.cell_place(self.first_row, column);
+                let cause = escaped(cause.to_string().as_bytes());
+                Error::Input(format!(
+                    "{place} or soon after: a value cannot be written ({cause}); \
+                     leave the column out with --select"
+                ))
             })?);
         }
         Ok(())

@@ -80,7 +80,8 @@ impl ParquetFile {
         self.verify()?;
         let damaged = || {
             Error::Input(format!(
-                "{} is truncated or damaged Parquet ({cause}); fetch it again, or write it again with its writer's default encodings",
+                "{} is truncated or damaged Parquet ({cause}); \
+                 fetch it again, or write it again with its writer's default encodings",
                 shown(&self.0.path)
             ))
         };

@@ -66,7 +66,11 @@ fn key_cell() -> impl Strategy<Value = String> {
         "9223372036854775807",
         "9223372036854775808",
     ];
-    prop_oneof![4 => "[0-5]", 3 => select(odd.to_vec()).prop_map(String::from), 2 => "https://example[.]com/(a|b|ab|aaaaaaaaaaaa[01])"]
+    prop_oneof![
+        4 => "[0-5]",
+        3 => select(odd.to_vec()).prop_map(String::from),
+        2 => "https://example[.]com/(a|b|ab|aaaaaaaaaaaa[01])",
+    ]
 }
 
 fn table(most_rows: usize) -> impl Strategy<Value = Table> {
@@ -233,7 +237,12 @@ impl Options {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2027), failure_persistence: None, max_shrink_iters: 300, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(2027),
+        failure_persistence: None,
+        max_shrink_iters: 300,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn two_inputs_join_as_the_model_does(
@@ -245,7 +254,8 @@ proptest! {
         budget in budget(),
     ) {
         options.keys.retain(|_| how != How::Cross);
-        let job = Job { how: Some(how), match_blanks, lookup: Some([Side::Right, Side::Left][streamed]), ..Job::default() };
+        let lookup = Some([Side::Right, Side::Left][streamed]);
+        let job = Job { how: Some(how), match_blanks, lookup, ..Job::default() };
         options.check_join(job, tables, streamed, budget);
     }
 
@@ -272,7 +282,8 @@ proptest! {
         budget in budget(),
     ) {
         options.keys.retain(|_| !keyless);
-        let timed = |row: &[String; 4]| (options.key(row), row[3].parse::<i64>().ok().map(|time| if forward { -time } else { time }));
+        let directed = |time: i64| if forward { -time } else { time };
+        let timed = |row: &[String; 4]| (options.key(row), row[3].parse().ok().map(directed));
         tables.iter_mut().filter(|_| options.sorted).for_each(|table| table.rows.sort_by_key(timed));
         let [left, right] = [0, 1].map(|tag| tables[tag].rows.iter().map(timed).collect::<Vec<_>>());
         let job = Job {
