@@ -15,6 +15,8 @@ def spilljoin(tmp_path, monkeypatch):
     """Runs the command in a fresh folder, checks its status, and returns its standard error."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    # These JVMs live for seconds, too short for the optimising compiler to pay.
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     monkeypatch.setenv("PATH", f"{RELEASE}:{RELEASE / 'examples'}:{os.environ['PATH']}")
 
     def run(arguments, status=0):
