@@ -17,7 +17,7 @@ use std::ptr::NonNull;
 use serde::{Deserialize, Serialize};
 
 use crate::buffer::{Buffer, PAD, Padded};
-use crate::cpu::prefetch_address;
+use crate::cpu::prefetch_to;
 
 pub const SHORT_HEADER: usize = 3;
 const LONG_HEADER: usize = 13;
@@ -99,8 +99,8 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub fn prefetch(self) {
         let start = self.0.as_ptr().cast_const();
-        prefetch_address(start);
-        prefetch_address(start.wrapping_add(PAD));
+        prefetch_to::<1>(start);
+        prefetch_to::<1>(start.wrapping_add(PAD));
     }
 
     /// Where the row stood in its input, as bytes that sort in that order.

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use memmap2::MmapRaw;
 
+use crate::cpu::copy_past_cache;
 pub use padded::Padded;
 pub use pages::{HUGE_PAGE, PAGE};
 
@@ -120,6 +121,16 @@ impl Buffer {
     #[inline]
     pub fn extend(&mut self, bytes: &[u8]) {
         self.spare(bytes.len()).copy_from_slice(bytes);
+        self.len += bytes.len();
+    }
+
+    /// Extends a buffer whose bytes will have left the cache before they are read, or that only the disk reads.
+    pub fn extend_cold(&mut self, bytes: &[u8]) {
+        // Below a page, the wait for the stores to land outweighs what they save.
+        if bytes.len() < PAGE {
+            return self.extend(bytes);
+        }
+        copy_past_cache(self.spare(bytes.len()), bytes);
         self.len += bytes.len();
     }
 
@@ -242,6 +253,18 @@ mod tests {
             }
         }
         assert_eq!(buffer[..], expected);
+    }
+
+    #[test]
+    fn a_cold_copy_is_exact_at_every_alignment_and_length() {
+        let source: Vec<u8> = (0..2 * PAGE).map(|at| (at % 251) as u8 + 1).collect();
+        for (start, len) in (0..=64).flat_map(|start| (PAGE - 1..=PAGE + 64).map(move |len| (start, len))) {
+            let mut buffer = Buffer::new(3 * PAGE);
+            buffer.extend(&source[..start]);
+            buffer.extend_cold(&source[start..][..len]);
+            assert_eq!(buffer[..], source[..start + len]);
+            assert_eq!(buffer.spare(PAD), [0; PAD]);
+        }
     }
 
     #[test]

@@ -40,7 +40,7 @@ impl Appender {
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
         while !bytes.is_empty() {
             let (now, later) = bytes.split_at(bytes.len().min(self.size - self.staging.len()));
-            self.staging.extend(now);
+            self.staging.extend_cold(now);
             bytes = later;
             if self.staging.len() == self.size {
                 self.write_full()?;

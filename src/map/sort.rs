@@ -6,7 +6,7 @@
 
 use super::radix::{Entry, sort_words};
 use crate::buffer::{Buffer, Padded};
-use crate::cpu::{accelerated, prefetch};
+use crate::cpu::{accelerated, prefetch, prefetch_far};
 use crate::error::Result;
 use crate::key::{WORD_BYTES, common_prefix, continues, same_start, word};
 use crate::row::{Record, records};
@@ -40,11 +40,11 @@ pub fn sort(arena: &mut Buffer, rows: usize, mut take: impl FnMut(&[u8]) -> Resu
 /// Asks for the record of `entry`, or for its start if it is long.
 #[inline(always)]
 fn fetch(bytes: &[u8], &Entry { offset, len, .. }: &Entry) {
-    prefetch(bytes, offset as usize);
-    prefetch(bytes, (offset + len) as usize - 1);
+    prefetch_far(bytes, offset as usize);
+    prefetch_far(bytes, (offset + len) as usize - 1);
     if len > 64 {
         (1..=len.min(256) / 64)
-            .for_each(|line| prefetch(bytes, (offset + (64 * line).min(len - 1)) as usize));
+            .for_each(|line| prefetch_far(bytes, (offset + (64 * line).min(len - 1)) as usize));
     }
 }
 

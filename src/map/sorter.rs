@@ -180,7 +180,7 @@ impl Filler {
                 sorter.open(self.place, spiller)?
             }
         };
-        arena.bytes.extend(records);
+        arena.bytes.extend_cold(records);
         arena.rows += rows;
         // A batch larger than a whole arena is a long row, which holds its own memory only until its turn ends.
         let overflows = !arena.has_room(0);

@@ -247,7 +247,7 @@ fn write_block(
 ) -> Result<()> {
     for bytes in [&header.encode(stored, run.salt, *blocks)[..], stored] {
         match target {
-            Target::Memory(buffer) => buffer.extend(bytes),
+            Target::Memory(buffer) => buffer.extend_cold(bytes),
             Target::Disk(appender, _) => appender.append(bytes)?,
         }
         run.extent.end += bytes.len() as u64;
