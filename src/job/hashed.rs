@@ -59,7 +59,7 @@ impl Engine<'_> {
 
         control.begin(Phase::Reduce, spans::bytes(plan, std::slice::from_ref(&span)).0);
         let ahead = budget.threads * CHUNKS_AHEAD;
-        let sink = Sink::new(to, ahead * budget.chunk, ahead, budget.chunk, control);
+        let sink = Sink::new(to, budget.threads, ahead * budget.chunk, ahead, budget.chunk, control);
         let reader = Mutex::new(Reader::new(table, &span, LongRows::default(), budget, control));
         let results = control.parallel(budget.threads, |_| {
             let (ticket, mut counts, mut chunk) = (Cell::new(0), index.counts(), Chunk::new(budget));

@@ -71,7 +71,7 @@ impl<'a> Engine<'a> {
         control.begin(Phase::Reduce, spans::bytes(self.plan, sorted).0.map(|bytes| bytes + run_bytes));
 
         let copies = self.plan.templates[0].most_copies();
-        let sink = &Sink::new(to, shares.waiting, shares.in_flight, budget.chunk, control);
+        let sink = &Sink::new(to, shares.workers, shares.waiting, shares.in_flight, budget.chunk, control);
         let tallies = std::thread::scope(|scope| {
             let mut cursors = open_runs(runs, shares.cursors, outputs.is_empty(), budget, control);
             let long_rows = LongRows::default();
@@ -85,7 +85,7 @@ impl<'a> Engine<'a> {
             let mut ranges =
                 Ranges::new(cursors, grouping, Shares { hold: shares.hold, temp: self.temp, budget });
             let mut admit = move || {
-                let Some(range) = ranges.next(sink.range_target(shares.range, shares.workers))? else {
+                let Some(range) = ranges.next(sink.range_target(shares.range))? else {
                     return Ok(None);
                 };
                 Ok(Some((sink.admit(range.weight(copies, budget))?, range)))

@@ -125,11 +125,14 @@ impl Outlet for Writer<'_, '_> {
         }
         let packing = plan.map_or(Packing::None, |plan| plan.packing);
         if packing != Packing::Parquet || !self.encode(output, part, bytes)? {
-            let mut packed = self.sink.buffer();
-            match packing {
-                Packing::None => std::mem::swap(bytes, &mut packed),
-                _ => self.compressor.compress(packing, bytes, &mut packed)?,
-            }
+            let packed = match packing {
+                Packing::None => self.sink.detach(bytes),
+                _ => {
+                    let mut packed = self.sink.buffer();
+                    self.compressor.compress(packing, bytes, &mut packed)?;
+                    packed
+                }
+            };
             self.sink.put(ticket, Piece { output, part, rows, body: Body::Bytes(packed) })?;
         }
         bytes.clear();

@@ -45,6 +45,7 @@ pub struct Sink<'a> {
     state: Monitor<State>,
     destination: Mutex<&'a mut dyn Destination>,
     control: &'a Control,
+    workers: usize,
     /// The most bytes of waiting pieces, and the most weight of ranges in flight.
     most_waiting: usize,
     most_in_flight: usize,
@@ -88,22 +89,24 @@ impl State {
 }
 
 impl<'a> Sink<'a> {
-    /// A sink whose usual piece has `piece` bytes.
+    /// A sink for `workers`, whose usual piece has `piece` bytes.
     pub fn new(
         destination: &'a mut dyn Destination,
+        workers: usize,
         most_waiting: usize,
         most_in_flight: usize,
         piece: usize,
         control: &'a Control,
     ) -> Self {
         let (state, destination) = (Monitor::default(), Mutex::new(destination));
-        Sink { state, destination, control, most_waiting, most_in_flight, buffer: piece + piece / 8 }
+        Sink { state, destination, control, workers, most_waiting, most_in_flight, buffer: piece + piece / 8 }
     }
 
-    /// The weight of range, at most `most`, whose output lets each of `workers` get on without waiting.
-    pub fn range_target(&self, most: usize, workers: usize) -> usize {
+    /// The weight of range, at most `most`, whose output lets each worker get on without waiting.
+    pub fn range_target(&self, most: usize) -> usize {
         let (weight, given) = self.state.lock().recent;
-        let fitting = (self.most_waiting / workers) as u128 * weight.max(1) as u128 / given.max(1) as u128;
+        let fitting =
+            (self.most_waiting / self.workers) as u128 * weight.max(1) as u128 / given.max(1) as u128;
         (fitting.min(most as u128) as usize).max(most / 16).max(1)
     }
 
@@ -120,6 +123,18 @@ impl<'a> Sink<'a> {
     pub fn buffer(&self) -> Buffer {
         let idle = self.state.lock().idle.pop();
         idle.unwrap_or_else(|| Buffer::new(self.buffer))
+    }
+
+    /// The contents of a worker's `bytes`, for a piece. To build rows in a buffer that another core has read can
+    /// take three times as long, so a worker that is not alone keeps its own, unless a long row is in it.
+    pub fn detach(&self, bytes: &mut Buffer) -> Buffer {
+        let mut buffer = self.buffer();
+        if self.workers > 1 && bytes.len() <= buffer.capacity() {
+            buffer.extend_cold(bytes);
+        } else {
+            std::mem::swap(bytes, &mut buffer);
+        }
+        buffer
     }
 
     /// Adds a piece to a range, and returns when there is room for another.
