@@ -95,12 +95,12 @@ impl<'a> Record<'a> {
         unsafe { self.part(0, self.len()) }
     }
 
-    /// Asks for the start of the record to be brought into the cache.
+    /// Asks for the start of the record to be brought into the second-level cache.
     #[inline(always)]
     pub fn prefetch(self) {
         let start = self.0.as_ptr().cast_const();
-        prefetch_to::<1>(start);
-        prefetch_to::<1>(start.wrapping_add(PAD));
+        prefetch_to::<2>(start);
+        prefetch_to::<2>(start.wrapping_add(PAD));
     }
 
     /// Where the row stood in its input, as bytes that sort in that order.

@@ -4,7 +4,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Held, Reducer};
 use crate::buffer::Padded;
-use crate::cpu::{accelerated, prefetch};
+use crate::cpu::{accelerated, prefetch_far};
 use crate::error::Result;
 use crate::key::{continues, word};
 use crate::row::{Record, Tagged, records};
@@ -128,13 +128,13 @@ impl Reducer<'_> {
             batch.clear();
             for record in streamed.by_ref().take(BATCH) {
                 let hash = hash(record.key(), table.seed);
-                prefetch(&table.slots, table.home(hash));
+                prefetch_far(&table.slots, table.home(hash));
                 batch.push((Tagged { record, group: hash, tag: tag as u32 }, 0));
             }
             for (row, at) in &mut batch {
                 *at = table.candidate(table.home(row.group), row.group);
-                prefetch(&table.rows, table.slots[*at].start as usize);
-                prefetch(counts, table.slots[*at].start as usize);
+                prefetch_far(&table.rows, table.slots[*at].start as usize);
+                prefetch_far(counts, table.slots[*at].start as usize);
             }
             for first in batch.iter().filter_map(|(_, at)| table.group(table.slots[*at]).first()) {
                 first.record.prefetch();
@@ -154,9 +154,8 @@ impl Reducer<'_> {
                 }
                 counts[slot.start as usize] += 1;
                 match table.group(slot) {
-                    [held] if self.writes_pairs => {
-                        self.usual(held.tag as usize, held.record, &[row], &mut slots)?
-                    }
+                    // The row's own tag may lie in a cache line that was not asked for.
+                    [held] if self.writes_pairs => self.usual(1 - tag, held.record, &[row], &mut slots)?,
                     held => self.group(key, Held::Rows(held), &[row], None, &mut slots)?,
                 }
             }
