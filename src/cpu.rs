@@ -49,7 +49,12 @@ pub fn prefetch_to<const LEVEL: u8>(address: *const u8) {
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch is a hint that never faults, whatever the address.
     unsafe {
-        std::arch::asm!("prfm pldl{}keep, [{}]", const LEVEL, in(reg) address, options(nostack, readonly));
+        std::arch::asm!(
+            "prfm pldl{}keep, [{}]",
+            const LEVEL,
+            in(reg) address,
+            options(nostack, readonly, preserves_flags),
+        );
     }
     let _ = address;
 }
