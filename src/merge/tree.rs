@@ -74,6 +74,14 @@ pub fn merge<'a>(
     stretches: &'a [(u32, Vec<Block>)],
     mut visit: impl FnMut(&[Tagged<'a>]) -> Result<()>,
 ) -> Result<()> {
+    merge_into(stretches, &mut visit)
+}
+
+/// The body of [`merge`], which is large and so is compiled once for all its callers.
+fn merge_into<'a>(
+    stretches: &'a [(u32, Vec<Block>)],
+    visit: &mut dyn FnMut(&[Tagged<'a>]) -> Result<()>,
+) -> Result<()> {
     let extremes =
         stretches.iter().flat_map(|(_, blocks)| [blocks[0].first(), blocks[blocks.len() - 1].last()]);
     let Some(prefix) = extremes.map(|record| record.key().bytes()).reduce(|a, b| &a[..common_prefix(a, b)])

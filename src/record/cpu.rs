@@ -3,23 +3,37 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m128i, _MM_HINT_T0, _MM_HINT_T1, _mm_prefetch, _mm_sfence, _mm_stream_si128};
 
+/// Whether the processor has all that [`accelerated`] compiles for.
+#[cfg(target_arch = "x86_64")]
+static CAN_ACCELERATE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+    use std::is_x86_feature_detected as has;
+    has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+});
+
 /// Runs `work` compiled for AVX2 and BMI2 where the processor has them. Only what is inlined into `work`
 /// gains, so it is a closure marked `#[inline(always)]` over functions marked likewise.
 #[inline(always)]
 pub fn accelerated<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]
     {
-        use std::is_x86_feature_detected as has;
-
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
         fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+        /// Few processors come here, and a cold function takes less time to compile.
+        #[cold]
+        #[inline(never)]
+        fn without_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        if *CAN_ACCELERATE {
             // SAFETY: the processor has every feature that the function enables.
-            return unsafe { with_avx2(work) };
+            unsafe { with_avx2(work) }
+        } else {
+            without_avx2(work)
         }
     }
+    #[cfg(not(target_arch = "x86_64"))]
     work()
 }
 
