@@ -102,10 +102,10 @@ impl Codec {
 }
 
 /// The window of the first frame, from its header (RFC 8878, section 3.1.1.1).
-fn zstd_window(start: &[u8]) -> Option<usize> {
+pub fn zstd_window(start: &[u8]) -> Option<usize> {
     let number = |bytes: &[u8]| bytes.iter().rfold(0, |n, &b| n << 8 | b as usize);
-    if start[0] != 0x28 {
-        return zstd_window(start.get(8 + number(start.get(4..8)?)..).filter(|rest| !rest.is_empty())?);
+    if *start.first()? != 0x28 {
+        return zstd_window(start.get(8 + number(start.get(4..8)?)..)?);
     }
     let (descriptor, next) = (*start.get(4)? as usize, *start.get(5)? as usize);
     if descriptor & 0x20 == 0 {

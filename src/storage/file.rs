@@ -1,39 +1,28 @@
 //! A file read and written by offset, past the page cache where that is faster.
 //!
-//! Filling fresh page-cache pages costs more processor time than the join itself, so large aligned
-//! transfers use direct I/O. On a disk that is slower than the copy which this saves, the cache is the
-//! better buffer: the file times its direct writes, and if they are slow it uses the cache for as much as that
-//! can hold. It does the same for good if they are refused.
-//! Reads are not timed. What was written past the cache has to come from the disk either way, and small reads
-//! seem slow only because of their latency.
+//! Filling fresh page-cache pages costs more processor time than the join itself, so large aligned transfers use direct
+//! I/O, unless a [`RouteChooser`] finds the disk too slow. If they are refused, the file uses the cache for good.
 
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{
-    AtomicU64,
+    AtomicBool, AtomicU64,
     Ordering::{Acquire, Relaxed, Release},
 };
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+use super::route::{Route, RouteChooser};
 use crate::budget::{KIB, MIB};
-use crate::control::Control;
+use crate::control::{Control, lock};
 use crate::error::{Error, Result};
 use crate::record::buffer::PAGE;
-use crate::system;
 
 /// The fewest bytes for which a direct transfer outweighs its latency.
 pub const DIRECT_MINIMUM: usize = 128 * KIB;
 /// The same for a read whose latency is hidden, and whose bytes are of no use in the cache.
 const DIRECT_MINIMUM_ONCE: usize = 32 * KIB;
-/// Direct transfers are given up once writes have taken this many nanoseconds a KiB (1.5 GB/s), since one thread fills
-/// the page cache faster than that …
-const SLOW_NANOS_PER_KIB: u64 = 680;
-/// … and this many nanoseconds more, so that one stall of a fast disk does not decide.
-const GRACE_NANOS: u64 = 20_000_000;
-/// One file may fill this fraction of the memory with cached pages. Past that, the cache is no faster than the disk.
-const CACHEABLE_FRACTION: u64 = 4;
 /// Bytes between two requests to start writing cached pages back.
 const WRITE_BACK: u64 = 16 * MIB as u64;
 
@@ -45,10 +34,8 @@ pub struct DiskFile {
     /// Whether the file will be synced, so that cached writes had better start for the disk at once.
     durable: bool,
     direct: OnceLock<Option<File>>,
-    /// Transfers that start before this offset go through the page cache.
-    cached_below: AtomicU64,
-    direct_bytes: AtomicU64,
-    direct_nanos: AtomicU64,
+    stays_cached: AtomicBool,
+    routes: Mutex<RouteChooser>,
     /// The end of the furthest write.
     written: AtomicU64,
 }
@@ -68,16 +55,15 @@ impl DiskFile {
             control: control.clone(),
             durable,
             direct: OnceLock::new(),
-            cached_below: AtomicU64::new(0),
-            direct_bytes: AtomicU64::new(0),
-            direct_nanos: AtomicU64::new(0),
+            stays_cached: AtomicBool::new(false),
+            routes: Mutex::default(),
             written: AtomicU64::new(0),
         })
     }
 
     /// Keeps all later transfers in the page cache.
     pub fn stay_cached(&self) {
-        self.cached_below.store(u64::MAX, Relaxed);
+        self.stays_cached.store(true, Relaxed);
     }
 
     pub fn file(&self) -> &File {
@@ -95,20 +81,15 @@ impl DiskFile {
 
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
         let direct = self.direct_for(bytes, offset, DIRECT_MINIMUM);
+        let route = lock(&self.routes).for_writing();
         let start = Instant::now();
-        let written = self.transfer(direct, |file| file.write_all_at(bytes, offset));
+        let written =
+            self.transfer(direct.filter(|_| route == Route::Direct), |file| file.write_all_at(bytes, offset));
         written.map_err(|cause| Error::machine(format_args!("write {}", self.name), cause))?;
-        if direct.is_some() {
-            let nanos = self.direct_nanos.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
-            let bytes = self.direct_bytes.fetch_add(bytes.len() as u64, Relaxed);
-            let is_slow = nanos > bytes / KIB as u64 * SLOW_NANOS_PER_KIB + GRACE_NANOS;
-            if is_slow && self.cached_below.load(Relaxed) == 0 {
-                let cacheable =
-                    system::available_memory().map_or(u64::MAX, |bytes| bytes / CACHEABLE_FRACTION);
-                self.cached_below.fetch_max(cacheable, Relaxed);
-            }
-        }
         let end = offset + bytes.len() as u64;
+        if direct.is_some() {
+            lock(&self.routes).note_write(offset..end, start.elapsed());
+        }
         self.written.fetch_max(end, Release);
         #[cfg(target_os = "linux")]
         if self.durable && end / WRITE_BACK > offset / WRITE_BACK {
@@ -128,7 +109,8 @@ impl DiskFile {
     }
 
     fn read(&self, bytes: &mut [u8], offset: u64, direct_minimum: usize) -> Result<()> {
-        let direct = self.direct_for(bytes, offset, direct_minimum);
+        let route = lock(&self.routes).for_reading(offset);
+        let direct = self.direct_for(bytes, offset, direct_minimum).filter(|_| route == Route::Direct);
         let read = self.transfer(direct, |file| file.read_exact_at(bytes, offset));
         read.map_err(|cause| Error::machine(format_args!("read {}", self.name), cause))
     }
@@ -136,7 +118,7 @@ impl DiskFile {
     /// The descriptor for direct I/O, if that suits this transfer.
     fn direct_for(&self, bytes: &[u8], offset: u64, minimum: usize) -> Option<&File> {
         let aligned = (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(PAGE);
-        let suits = aligned && bytes.len() >= minimum && offset >= self.cached_below.load(Relaxed);
+        let suits = aligned && bytes.len() >= minimum && !self.stays_cached.load(Relaxed);
         suits.then(|| self.direct.get_or_init(|| reopen_direct(&self.file)).as_ref()).flatten()
     }
 

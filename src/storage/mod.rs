@@ -12,6 +12,7 @@ mod identity;
 pub mod list;
 mod members;
 mod replay;
+mod route;
 mod staged;
 pub mod stream;
 mod temp_file;
@@ -19,6 +20,8 @@ mod zip;
 
 pub use address::require_local_output;
 pub use appender::Appender;
+#[cfg(feature = "parquet")]
+pub use decode::zstd_window;
 pub use file::{DIRECT_MINIMUM, DiskFile};
 pub use file_bytes::FileBytes;
 pub use identity::Identity;

@@ -11,6 +11,7 @@ use super::header::{PageHeader, PageKind};
 use super::levels::LevelReader;
 use super::snappy::SnappyReader;
 use crate::budget::KIB;
+use crate::storage::zstd_window;
 
 /// Bytes of the file that are read at a time.
 const READ: usize = 32 * KIB;
@@ -107,14 +108,6 @@ fn decompress(
         }
         _ => (Box::new(stored), 0),
     })
-}
-
-/// At least the bytes of the window that a zstd frame states. One that is a single segment states none.
-fn zstd_window(frame: &[u8]) -> Option<usize> {
-    const SINGLE_SEGMENT: u8 = 1 << 5;
-    let &[_, _, _, _, descriptor, window] = frame.first_chunk()?;
-    let power = KIB << (window >> 3);
-    (descriptor & SINGLE_SEGMENT == 0).then_some(power + power / 8 * usize::from(window & 7))
 }
 
 /// The stored bytes of a page. Reading the last of them fails if they don't have the page's checksum.
