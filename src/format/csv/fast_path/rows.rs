@@ -115,40 +115,41 @@ impl<'a> WindowRows<'a> {
         let is_ordinary = |&&end: &&u16| {
             let first_byte = bytes[usize::from(index.ends[last_field].wrapping_add(1))];
             last_field += fields;
-            usize::from(end) == last_field && first_byte > b' ' && first_byte != separator
+            let is_ruled_out = || {
+                let line_end = index.ends[usize::from(end)];
+                let marks = &index.marks[usize::from(line_end) / 64 % (WINDOW / 64)];
+                let ruled_out = if window.same_quoting { marks.needs_splitter } else { marks.any_mark };
+                ruled_out >> (line_end % 64) & 1 == 1
+            };
+            let has_shape = usize::from(end) == last_field && first_byte > b' ' && first_byte != separator;
+            has_shape && (window.is_unmarked || !is_ruled_out())
         };
         let count = index.rows[rows].iter().take_while(is_ordinary).count();
         let mut rows =
             WindowRows { text, count, quoted: 0, separator, out_separator, position: None, route, shape };
-        if !window.is_unmarked {
-            rows.read_marks(window.same_quoting);
+        if !window.is_unmarked && count > 0 {
+            rows.quoted = rows.find_quoted();
         }
         rows
     }
 
-    /// Ends the rows at the first whose marks rule it out, and finds those whose quotes matter.
-    fn read_marks(&mut self, same_quoting: bool) {
+    /// A bit for each row that has a quote among the fields that are wanted.
+    fn find_quoted(self) -> u64 {
         let (text, count) = (self.text, self.count);
         let RouteFields { first_wanted, last_wanted, .. } = *self.route;
         let wanted = (last_wanted + 1).min(text.fields).saturating_sub(first_wanted);
         let spans = text.spans(count, first_wanted.min(text.fields), wanted);
-        (self.count, self.quoted) = accelerated(
+        accelerated(
             #[inline(always)]
             || {
                 let mut quoted = 0;
                 for row in 0..count.min(ROWS) {
-                    let line_end = text.ends[(row + 1) * text.fields];
-                    let marks = &text.index.marks[usize::from(line_end) / 64 % (WINDOW / 64)];
-                    let ruled_out = if same_quoting { marks.needs_splitter } else { marks.any_mark };
-                    if ruled_out >> (line_end % 64) & 1 == 1 {
-                        return (row, quoted);
-                    }
                     let has_quote = text.index.has_quote(spans.starts[row].into(), spans.lens[row].into());
                     quoted |= u64::from(has_quote) << row;
                 }
-                (count, quoted)
+                quoted
             },
-        );
+        )
     }
 
     /// Whether the wanted fields of every row are already as the output wants them.
@@ -199,11 +200,24 @@ impl<'a> WindowRows<'a> {
         Some(usize::from(at) - 1)
     }
 
+    /// Whether any row has the first byte of `\N`.
+    fn may_have_null_marks(self) -> bool {
+        let all = self.text.raw(0, 0, self.count * self.text.fields);
+        memchr::memchr(NULL_MARK[0], all.bytes()).is_some()
+    }
+
     /// Writes counted cells. They are the file's bytes, with each cell's length where the separator before it was.
     #[inline(always)]
-    fn put_counted(self, row: usize, copy: FieldCopy, room: &mut RowRoom, mut at: u8) -> Option<usize> {
+    fn put_counted(
+        self,
+        row: usize,
+        copy: FieldCopy,
+        may_be_null: bool,
+        room: &mut RowRoom,
+        mut at: u8,
+    ) -> Option<usize> {
         let cells = self.text.raw(row, copy.first, copy.count);
-        if self.is_quoted(row) || cells.has_any_of(|bytes| bytes.find(NULL_MARK[0])) {
+        if self.is_quoted(row) || may_be_null && cells.has_any_of(|bytes| bytes.find(NULL_MARK[0])) {
             return self.put_counted_singly(row, copy, room, at);
         }
         let end = put(cells, room, at.checked_add(1)?)?;
@@ -271,10 +285,13 @@ impl<'a> PlainRows<'a> for WindowRows<'a> {
         for (index, &copy) in copies.iter().enumerate() {
             let separator = (index + 1 < copies.len()).then_some(self.out_separator);
             match copy.kind {
-                CopyKind::Counted => records.write(
-                    #[inline(always)]
-                    move |row, room, at| self.put_counted(row, copy, room, at),
-                ),
+                CopyKind::Counted => {
+                    let may_be_null = self.may_have_null_marks();
+                    records.write(
+                        #[inline(always)]
+                        move |row, room, at| self.put_counted(row, copy, may_be_null, room, at),
+                    );
+                }
                 CopyKind::Text if self.is_verbatim() => {
                     let spans = &text.spans(self.count, copy.first, copy.count);
                     records.append(

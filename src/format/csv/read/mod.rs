@@ -8,6 +8,7 @@ mod rows;
 
 use std::cell::{Cell as Slot, RefCell};
 
+use memchr::arch::all::packedpair::HeuristicFrequencyRank;
 use memchr::memmem;
 
 use super::fast_path::{FastPath, Window};
@@ -74,7 +75,7 @@ impl TextProjector {
             same_quoting: has_csv_quotes && !has_escapes,
         };
         let scannable = dialect.is_scannable(&chunk.bytes[at..]);
-        let header = dialect.header.as_ref().map(memmem::Finder::new);
+        let header = dialect.header.as_ref().map(|header| header_finder(header, &chunk.bytes[at..]));
         let mut last_row_was_long = false;
         while at < end && !encoder.is_full() {
             let (start, rest) = (at, &chunk.bytes[at..]);
@@ -113,6 +114,24 @@ impl TextProjector {
         chunk.at = at;
         Ok(at == end)
     }
+}
+
+/// Searches for `header` by those of its bytes that are rarest at the start of `text`. The bytes that are rare in
+/// English, such as digits and underscores, may be in every row.
+fn header_finder<'h>(header: &'h str, text: &[u8]) -> memmem::Finder<'h> {
+    /// Bytes of the text that are counted.
+    const SAMPLE: usize = 512;
+    struct ByteCounts([u8; 256]);
+    impl HeuristicFrequencyRank for ByteCounts {
+        fn rank(&self, byte: u8) -> u8 {
+            self.0[usize::from(byte)]
+        }
+    }
+    let mut counts = [0u8; 256];
+    for &byte in text.iter().take(SAMPLE) {
+        counts[usize::from(byte)] = counts[usize::from(byte)].saturating_add(1);
+    }
+    memmem::FinderBuilder::new().build_forward_with_ranker(ByteCounts(counts), header)
 }
 
 /// Leaves to the splitter the rows that may repeat the header, hold `"\N"`, or lack the separator that should end them.
