@@ -102,18 +102,29 @@ fn scatter(from: &[SortEntry], to: &mut [SortEntry], shift: u32, bits: u32, coun
     let mask = ((1 << bits) - 1) % (1 << BITS);
     let bucket = |entry: &SortEntry| (entry.word >> shift) as usize & mask;
     counts[..=mask].fill(0);
-    from.iter().for_each(|entry| counts[bucket(entry)] += 1);
+    // Entries are read four at a time, so that no read of one has to wait for the write of another.
+    let (fours, rest) = from.as_chunks::<4>();
+    for four in fours {
+        four.each_ref().map(bucket).into_iter().for_each(|bucket| counts[bucket] += 1);
+    }
+    rest.iter().for_each(|entry| counts[bucket(entry)] += 1);
     let mut start = 0;
     counts[..=mask].iter_mut().for_each(|count| start += std::mem::replace(count, start));
+    let mut take_place = |entry: &SortEntry| {
+        let next = &mut counts[bucket(entry)];
+        std::mem::replace(next, *next + 1) as usize
+    };
     let is_cached = from.len() <= CACHED;
-    for entry in from {
-        let place = &mut counts[bucket(entry)];
-        if !is_cached {
-            prefetch(to, *place as usize + 4);
+    for four in fours {
+        let places = four.each_ref().map(&mut take_place);
+        for (place, entry) in places.into_iter().zip(four) {
+            if !is_cached {
+                prefetch(to, place + 4);
+            }
+            to[place] = *entry;
         }
-        to[*place as usize] = *entry;
-        *place += 1;
     }
+    rest.iter().for_each(|entry| to[take_place(entry)] = *entry);
 }
 
 #[inline]
