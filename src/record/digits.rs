@@ -14,7 +14,23 @@ pub const POWERS_OF_TEN: [i64; 19] = {
 
 /// The digits in one word, and the least number that has more.
 const WORD_DIGITS: usize = 8;
-const WORD_LIMIT: u64 = 100_000_000;
+pub const WORD_LIMIT: u64 = 100_000_000;
+/// Eight `0` characters. Joined to a word of digit values by OR, they make it text.
+pub const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+/// The eight decimal digits of `number`, one in each byte, the first in the lowest. The number is halved three
+/// times over, and each division is one multiplication for all the parts at once.
+#[inline(always)]
+pub fn word_of_digits(number: u32) -> u64 {
+    debug_assert!(u64::from(number) < WORD_LIMIT);
+    let number = u64::from(number);
+    let high = (number * 109_951_163) >> 40;
+    let fours = high | ((number - 10_000 * high) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
+    let twos = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
+    tens | ((twos - 10 * tens) << 8)
+}
 
 #[inline(always)]
 pub fn push_unsigned(number: u64, out: &mut Buffer) {
@@ -53,15 +69,9 @@ fn push_words(number: u64, least: usize, out: &mut Buffer) {
 
 #[inline(always)]
 fn push_word(number: u64, least: usize, out: &mut Buffer) {
-    // Each step halves the lanes of the word. The products and shifts are divisions by 100 and by 10.
-    let fours = (number / 10_000) | (number % 10_000) << 32;
-    let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
-    let pairs = hundreds | (fours - 100 * hundreds) << 16;
-    let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
-    let digits = tens | (pairs - 10 * tens) << 8;
-
+    let digits = word_of_digits(number as u32);
     let unused = (digits.trailing_zeros() as usize / 8).min(WORD_DIGITS - least);
-    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * unused);
+    let text = (digits | ZEROS) >> (8 * unused);
     out.push_first(text.to_le_bytes(), WORD_DIGITS - unused);
 }
 

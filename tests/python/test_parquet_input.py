@@ -211,3 +211,27 @@ def test_deltas_that_duckdb_makes_wider_than_their_column_are_read(spilljoin, co
     duck("in.parquet", query, ", PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0")
     spilljoin("cat in.parquet -o out.parquet")
     assert duckdb.sql("FROM 'out.parquet'").fetchall() == duckdb.sql(query).fetchall()
+
+
+def test_a_damaged_length_in_a_snappy_page_takes_no_memory(spilljoin):
+    values = np.random.default_rng(1).integers(0, 1 << 20, 600_000)
+    options = {"use_dictionary": False, "data_page_size": 1 << 30, "max_rows_per_page": 1 << 30}
+    pq.write_table(
+        pa.table({"k": values}), "in.parquet", compression="snappy", data_page_version="2.0", **options
+    )
+    stored = bytearray(Path("in.parquet").read_bytes())
+    # The block starts with the length of the values, in groups of seven bits. It is made to say 100 MB.
+    length = bytes(values.nbytes >> shift & 0x7F | (0x80 if shift < 21 else 0) for shift in (0, 7, 14, 21))
+    stored[stored.index(length) + 3] = 100_000_000 >> 21
+    Path("in.parquet").write_bytes(stored)
+    said = spilljoin("cat in.parquet -m 64M -o out.csv --summary s.json", status=1)
+    assert "damaged" in said
+    assert json.loads(Path("s.json").read_text())["memory"]["peak_bytes"] <= 64 << 20
+
+
+@pytest.mark.parametrize("page_mib", [1, 1.5, 2, 3])
+def test_pages_of_a_few_megabytes_fit_the_smallest_budget(spilljoin, page_mib):
+    table = pa.table({"k": range(200_000), "v": [f"{row * 7919:062x}" for row in range(200_000)]})
+    options = {"data_page_size": int(page_mib * 2**20), "max_rows_per_page": 10**7, "use_dictionary": False}
+    pq.write_table(table, "in.parquet", **options)
+    within(spilljoin, 32, table)

@@ -102,14 +102,15 @@ impl Buffer {
     }
 }
 
-/// Asks for huge pages under the room of a `table` that is going to be filled and then read at random.
+/// Asks for huge pages under all the room of a `table` that is going to be filled. They take far fewer faults to
+/// fill, and far fewer misses to read at random.
 pub fn prefer_huge_pages<T>(table: &mut Vec<T>) {
-    let room = table.spare_capacity_mut().as_mut_ptr_range();
-    let start = room.start.addr().next_multiple_of(HUGE_PAGE);
-    let end = room.end.addr() / HUGE_PAGE * HUGE_PAGE;
+    let room = table.as_mut_ptr();
+    let start = room.addr().next_multiple_of(HUGE_PAGE);
+    let end = room.wrapping_add(table.capacity()).addr() / HUGE_PAGE * HUGE_PAGE;
     #[cfg(target_os = "linux")]
     if start < end {
         // SAFETY: the range is within the vector's allocation, and this advice changes none of its contents.
-        unsafe { libc::madvise(room.start.with_addr(start).cast(), end - start, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(room.with_addr(start).cast(), end - start, libc::MADV_HUGEPAGE) };
     }
 }

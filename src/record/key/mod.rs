@@ -36,7 +36,7 @@ pub use cell::KeyCell;
 pub use column::{KeyColumn, KeyType, ValueKind};
 pub use hash::{KeyHasher, MIXER};
 #[cfg(feature = "parquet")]
-pub use integer::push as push_integer;
+pub use integer::{ROOM as INTEGER_ROOM, encode as encode_integer};
 pub use integer::{
     digits as parse_digits, encode_short as encode_short_integer, parse as parse_integer,
     parse_short as parse_short_integer, sum_digits,

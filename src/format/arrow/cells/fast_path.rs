@@ -11,12 +11,12 @@ use super::batch_limit;
 use super::forms::Forms;
 use super::row::{ArraySlice, is_typed, takes_bare_text};
 use super::tile::{TILE_ROWS, Tile};
-use crate::record::Draft;
 use crate::record::buffer::{Buffer, Padded};
 use crate::record::cell::{Cell, NULL_MARK};
 use crate::record::cpu::accelerated;
-use crate::record::key::{NOT_BLANK, push_integer};
+use crate::record::key::{INTEGER_ROOM, NOT_BLANK, encode_integer};
 use crate::record::vector::Vector;
+use crate::record::{LONG, SHORT_HEADER};
 use crate::table::Encoder;
 use crate::table::encoder::{POSITION_LEN, position_of};
 use crate::table::files::ColumnSource;
@@ -190,8 +190,8 @@ impl<'a> SimpleKeys<'a> {
     }
 }
 
-/// Appends the records of the rows of `tile` from `first` on, while it has them whole and `encoder` is not full.
-/// Returns the row at which it stopped. `position` is that of the first row of the slice's batch.
+/// Appends the records of the rows of `tile` from `first` on, as long as those are short. Returns the row at which it
+/// stopped. `position` is that of the first row of the slice's batch.
 #[inline(never)]
 pub fn push_records(
     tile: &Tile,
@@ -201,39 +201,56 @@ pub fn push_records(
     position: Option<u64>,
     encoder: &mut Encoder,
 ) -> usize {
+    /// Bytes of room for one short record, and for the moves that overshoot it.
+    const RECORD_ROOM: usize = 2 * (LONG + 1);
     let (limit, writer) = (encoder.limit, &mut encoder.routes[0].writer);
     let batch = &mut writer.batch;
-    let end = accelerated(
+    let start = batch.bytes.len();
+    let room = batch.bytes.spare(TILE_ROWS * (SHORT_HEADER + LONG) + RECORD_ROOM);
+    let inner_ends = tile.inner_ends();
+    let longest_segments = (LONG - POSITION_LEN - INTEGER_ROOM).saturating_sub(inner_ends.len() + 1);
+    let (end, last, len) = accelerated(
         #[inline(always)]
-        || {
-            let out = &mut batch.bytes;
-            let mut row = first;
+        move || {
+            let (mut row, mut last, mut len) = (first, 0, 0);
             while row < tile.rows.end
-                && out.len() < limit
-                && let Some(segments) = tile.segments(row)
+                && start + len < limit
+                && let Some(segments) = tile.segments(row).filter(|all| all.len() < longest_segments)
+                && let Some(record) = room[len..].first_chunk_mut::<RECORD_ROOM>()
             {
-                let draft = Draft::begin(out);
-                out.append(segments);
-                let ends = tile.ends(row);
-                let inner = ends.len().saturating_sub(1);
-                draft.end_segments_at(out, ends.take(inner));
-                let payload_len = draft.written(out);
+                let (header, body) = record.split_at_mut(SHORT_HEADER);
+                segments.copy_to(body);
+                let payload_len = segments.len() + inner_ends.len();
+                for (end, ends) in body[segments.len()..].iter_mut().zip(inner_ends) {
+                    *end = ends[row - tile.rows.start] as u8;
+                }
+                let mut key_at = payload_len;
                 if let Some(position) = position {
-                    out.push_first(position_of(position + u64::from(indexes[row])), POSITION_LEN);
+                    let position = position_of(position + u64::from(indexes[row]));
+                    body[key_at..][..POSITION_LEN].copy_from_slice(&position);
+                    key_at += POSITION_LEN;
                 }
-                let key_at = draft.written(out);
-                match keys {
+                let key = &mut body[key_at..][..INTEGER_ROOM].as_chunks_mut().0[0];
+                let key_len = match keys {
                     // A key with no cells is only its flag.
-                    SimpleKeys::None => out.push(NOT_BLANK),
-                    SimpleKeys::Integers(values) => push_integer(values[row], out),
-                }
-                draft.finish(out, payload_len, key_at..draft.written(out));
-                batch.last = draft.start();
+                    SimpleKeys::None => {
+                        key[0] = NOT_BLANK;
+                        1
+                    }
+                    SimpleKeys::Integers(values) => encode_integer(values[row], key),
+                };
+                header.copy_from_slice(&[payload_len as u8, key_at as u8, key_len as u8]);
+                last = len;
+                len += SHORT_HEADER + key_at + key_len;
                 row += 1;
             }
-            row
+            (row, last, len)
         },
     );
+    batch.bytes.set_len(start + len);
+    if len > 0 {
+        batch.last = start + last;
+    }
     batch.rows += end - first;
     writer.counts.rows += (end - first) as u64;
     encoder.full |= batch.bytes.len() >= limit;

@@ -64,13 +64,10 @@ impl ArraySlice {
             if !tile.rows.contains(&next) {
                 fill_tile(tile, tiling, self, next..self.len().min(next + tiling.rows), context, encoder);
             }
-            next = match keys {
-                Some(keys) if tile.segments(next).is_some() => {
-                    push_records(tile, next, keys, &self.indexes, position, encoder)
-                }
-                Some(_) => self.push_rows(next, next + 1, None, position, context, encoder)?,
-                None => self.push_rows(next, tile.rows.end, Some(tile), position, context, encoder)?,
-            };
+            if let Some(keys) = keys {
+                next = push_records(tile, next, keys, &self.indexes, position, encoder);
+            }
+            next = self.push_rows(next, tile.rows.end, Some(tile), position, context, encoder)?;
         }
         self.next = next;
         Ok(next == self.len())

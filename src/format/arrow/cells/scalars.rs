@@ -1,15 +1,13 @@
 //! The text of single values. Where Arrow has a spelling for a value, this is the same one, made faster.
 
 use crate::record::buffer::Buffer;
+use crate::record::digits::{WORD_LIMIT, ZEROS, word_of_digits};
 
 pub const SECONDS_IN_A_DAY: i64 = 86_400;
-const EIGHT_DIGITS: u64 = 100_000_000;
 /// Days from 1 March of the year 0 to 1 January 1970.
 pub const DAYS_BEFORE_1970: i32 = 719_468;
 /// The Gregorian calendar repeats every 400 years, which have this many days.
 const DAYS_IN_AN_ERA: u32 = 146_097;
-/// Eight `0` characters. Joined to a word of digit values by OR, they make it text.
-pub const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 /// Where text is appended.
 pub trait TextSink {
@@ -50,46 +48,32 @@ impl TextSink for Vec<u8> {
     }
 }
 
-/// The eight decimal digits of `number`, one in each byte, the first in the lowest. The number is halved three
-/// times over, and each division is one multiplication for all the parts at once.
-#[inline(always)]
-fn digits(number: u32) -> u64 {
-    debug_assert!(u64::from(number) < EIGHT_DIGITS);
-    let number = u64::from(number);
-    let high = (number * 109_951_163) >> 40;
-    let fours = high | ((number - 10_000 * high) << 32);
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007F_0000_007F;
-    let twos = hundreds | ((fours - 100 * hundreds) << 16);
-    let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
-    tens | ((twos - 10 * tens) << 8)
-}
-
 /// Appends a number below 10^8 with exactly `width` digits.
 #[inline(always)]
 fn padded(number: u64, width: usize, out: &mut impl TextSink) {
-    out.put_first(((digits(number as u32) | ZEROS) >> (8 * (8 - width))).to_le_bytes(), width);
+    out.put_first(((word_of_digits(number as u32) | ZEROS) >> (8 * (8 - width))).to_le_bytes(), width);
 }
 
 #[inline(always)]
 fn unpadded(number: u64, out: &mut impl TextSink) {
-    let digits = digits(number as u32);
+    let digits = word_of_digits(number as u32);
     let leading_zeros = (digits | (1 << 56)).trailing_zeros() as usize / 8;
     out.put_first(((digits | ZEROS) >> (8 * leading_zeros)).to_le_bytes(), 8 - leading_zeros);
 }
 
 #[inline(always)]
 pub fn unsigned(number: u64, out: &mut impl TextSink) {
-    if number < EIGHT_DIGITS {
+    if number < WORD_LIMIT {
         return unpadded(number, out);
     }
-    let high = number / EIGHT_DIGITS;
-    if high < EIGHT_DIGITS {
+    let high = number / WORD_LIMIT;
+    if high < WORD_LIMIT {
         unpadded(high, out);
     } else {
-        unpadded(high / EIGHT_DIGITS, out);
-        padded(high % EIGHT_DIGITS, 8, out);
+        unpadded(high / WORD_LIMIT, out);
+        padded(high % WORD_LIMIT, 8, out);
     }
-    padded(number % EIGHT_DIGITS, 8, out);
+    padded(number % WORD_LIMIT, 8, out);
 }
 
 #[inline(always)]
@@ -171,7 +155,7 @@ pub fn date(days: i64, out: &mut impl TextSink) {
     } else {
         out.put(format!("{year:+05}").as_bytes());
     }
-    let [.., m0, m1, d0, d1] = (digits(month * 100 + day) | ZEROS).to_le_bytes();
+    let [.., m0, m1, d0, d1] = (word_of_digits(month * 100 + day) | ZEROS).to_le_bytes();
     out.put_first([b'-', m0, m1, b'-', d0, d1], 6);
 }
 
@@ -181,7 +165,7 @@ pub fn date_and_time(value: i64, per_second: i64, out: &mut impl TextSink) {
     date(seconds.div_euclid(SECONDS_IN_A_DAY), out);
     let second = seconds.rem_euclid(SECONDS_IN_A_DAY) as u64;
     let clock = second / 3600 * 10_000 + second / 60 % 60 * 100 + second % 60;
-    let [.., h0, h1, m0, m1, s0, s1] = (digits(clock as u32) | ZEROS).to_le_bytes();
+    let [.., h0, h1, m0, m1, s0, s1] = (word_of_digits(clock as u32) | ZEROS).to_le_bytes();
     out.put_first([b'T', h0, h1, b':', m0, m1, b':', s0, s1], 9);
     let mut nanoseconds = (value.rem_euclid(per_second) * (1_000_000_000 / per_second)) as u64;
     out.put_first(*b".", usize::from(nanoseconds > 0));

@@ -4,8 +4,9 @@
 //! compiler turns into vector instructions. What is left for each cell is one shift and one store. The text is that of
 //! [`scalars`](super::scalars), which takes all other values.
 
-use super::scalars::{DAYS_BEFORE_1970, TextSink, ZEROS, civil_date};
+use super::scalars::{DAYS_BEFORE_1970, TextSink, civil_date};
 use super::tile::{ShortCell, TILE_ROWS, Tile};
+use crate::record::digits::ZEROS;
 
 /// The days from 1970 to the start of the year 1, and to that of the year 10000.
 const FIRST_DAY: i32 = -719_162;

@@ -64,11 +64,9 @@ impl Tile {
             .then(|| Padded::new(&self.bytes[line * self.stride..], self.lens[line]))
     }
 
-    /// Where each segment of `row` ends.
-    #[inline(always)]
-    pub fn ends(&self, row: usize) -> impl ExactSizeIterator<Item = usize> {
-        let line = row - self.rows.start;
-        self.ends.iter().map(move |ends| ends[line])
+    /// For each segment but the last, where it ends in each line.
+    pub fn inner_ends(&self) -> &[[usize; TILE_ROWS]] {
+        &self.ends[..self.ends.len().saturating_sub(1)]
     }
 
     #[inline(always)]

@@ -17,6 +17,7 @@ use super::header::has_encryption;
 use crate::budget::{Budget, KIB};
 use crate::control::{Control, lock};
 use crate::error::{Error, Result, escaped, shown};
+use crate::record::buffer::prefer_huge_pages;
 use crate::record::u32_at;
 use crate::storage::Identity;
 
@@ -162,6 +163,7 @@ impl ChunkReader for ParquetFile {
         // The system fills the memory, so it need not be cleared first.
         let FileHandle { file, path, control, .. } = &*self.0;
         let mut bytes = Vec::with_capacity(len);
+        prefer_huge_pages(&mut bytes);
         while bytes.len() < len {
             let offset = start + bytes.len() as u64;
             let read = control.io(|| Ok(pread(file, spare_capacity(&mut bytes), offset)?));

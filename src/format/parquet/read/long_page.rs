@@ -18,8 +18,8 @@ use super::page_stream::PageStream;
 use crate::budget::{KIB, MIB};
 use crate::error::shown;
 
-/// Pages of up to this many bytes are left whole. Most writers aim at half of it.
-const LONG_PAGE: usize = 2 * MIB;
+/// Pages of up to this many bytes are left whole. Most writers aim at 1 MiB, and overshoot that a little.
+const LONG_PAGE: usize = MIB + MIB / 4;
 /// A short page ends once it has this many bytes of values, or this many levels.
 pub const SHORT_PAGE: usize = 128 * KIB;
 const MOST_LEVELS: usize = 8192;

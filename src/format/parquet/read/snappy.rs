@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::header::varint;
 use crate::budget::KIB;
+use crate::record::buffer::prefer_huge_pages;
 
 /// Bytes of output that are kept for copies, and that are decompressed at a time.
 const WINDOW: usize = 64 * KIB;
@@ -89,6 +90,7 @@ pub fn decompress(block: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
     let has_hardly_shrunk = block.len() >= len - len / BYTES_PER_SAVED_BYTE;
     let mut elements = if has_hardly_shrunk { len / BYTES_PER_ELEMENT } else { 0 };
     out.reserve_exact(if has_hardly_shrunk { len } else { 0 });
+    prefer_huge_pages(out);
     while elements > 0 && out.len() < end && !rest.is_empty() {
         let tag: [u8; LONGEST_TAG] = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
         rest = rest.get(tag_len(tag[0])..).ok_or(ErrorKind::UnexpectedEof)?;
@@ -106,6 +108,7 @@ pub fn decompress(block: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
     if out.len() != end || !rest.is_empty() {
         // Fresh zeros take no memory until they are written, so a damaged length cannot make them resident.
         let mut whole = vec![0; end];
+        prefer_huge_pages(&mut whole);
         whole[..start].copy_from_slice(&out[..start]);
         *out = whole;
         snap::raw::Decoder::new().decompress(block, &mut out[start..])?;
