@@ -119,9 +119,10 @@ impl Inspector<'_> {
         if !self.table.format.has_names_in_rows() {
             self.require_keys(&keys, &found.columns, &name)?;
         }
-        if let Some((_, held)) = &found.pipe {
+        // A pipe stays open with its decoder until it is read. The rest of its reader is made only then.
+        if let Some((stream, held)) = &found.pipe {
             self.budget
-                .set_aside(held + found.memory, || format!("reading {name} beside the other pipes"))?;
+                .set_aside(held + stream.memory, || format!("reading {name} beside the other pipes"))?;
         }
         self.table.above_rows += found.above_rows;
         let width = found.columns.len();

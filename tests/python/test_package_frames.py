@@ -341,3 +341,13 @@ spilljoin.sort("-", on="id").{method}memory="64M", tmp_dir=".", progress=report)
         assert caller.wait() == -ending
         wait_until(lambda: not children())
     assert os.listdir() == []
+
+
+def test_many_frames_in_one_chain_fit_a_small_budget():
+    frames = [pd.DataFrame({"k": ["a"], f"v{number}": [number]}).astype("category") for number in range(8)]
+    job = sj.join(*frames[:2], on="k")
+    for frame in frames[2:]:
+        job = job.join(frame, on="k")
+    assert job.to_arrow(memory="64M").to_pylist() == [
+        {"k": "a"} | {f"v{number}": number for number in range(8)}
+    ]
