@@ -4,19 +4,22 @@
 
 use super::Engine;
 use super::engine::StageStore;
+use crate::api::Order;
 use crate::error::Result;
 use crate::merge::Cursor;
 use crate::plan::memory::{self, Grant, Held};
 use crate::plan::{Method, StageStep, StepPlan};
 use crate::record::buffer::{HUGE_PAGE, PAGE};
 use crate::record::{Record, records};
-use crate::reduce::{HashTable, IntervalIndex, Reducing};
+use crate::reduce::{HashTable, IntervalIndex, Placement, Reducing};
 use crate::spill::{Block, Pools, Run, RunOrigin, RunReader, RunWriter};
 
 /// The records of a lookup side, in memory.
 pub struct Lookup {
     pub blocks: Vec<Block>,
     pub tag: usize,
+    /// Where its keys go, if its index is a hash table.
+    placement: Placement,
     /// Bytes that it takes with its index, and bytes of its longest record.
     pub memory: usize,
     pub longest: usize,
@@ -35,7 +38,7 @@ impl Lookup {
                 &self.blocks,
                 rules.layout(&step.key, &step.layouts),
             )),
-            _ => LookupIndex::Keys(HashTable::new(&self.blocks, self.tag)),
+            _ => LookupIndex::Keys(HashTable::new(&self.blocks, self.tag, self.placement, &step.key)),
         }
     }
 }
@@ -63,7 +66,12 @@ impl Engine<'_> {
         let mut runs = self.map_tables(table..table + 1, &[], Vec::new(), shares)?;
 
         runs.sort_by_key(|run| run.origin);
-        if let Some(mut loaded) = self.load_if_it_fits(&runs, lookup, before, step, held)? {
+        // An anti join is probed for key order only to leave out its matches, unless the key filter does that.
+        let needs_no_table = self.plan.steps[step].order == Order::Key
+            && self.key_filter_of(table).is_some_and(|filter| filter.counts_all_matches());
+        if !needs_no_table
+            && let Some(mut loaded) = self.load_if_it_fits(&runs, lookup, before, step, held)?
+        {
             if self.plan.steps[step].keep[lookup].is_some() {
                 loaded.blocks.clear();
                 loaded.blocks = self.kept_blocks(&runs, step)?;
@@ -113,10 +121,10 @@ impl Engine<'_> {
         let is_gathered =
             is_hashed_as_read && (HUGE_PAGE / 4..=memory::gathered_lookup(self.budget)).contains(&loaded);
         let gathering = if is_gathered { HUGE_PAGE } else { 0 };
-        let memory_if_it_fits = |repeats: u64| {
+        let memory_if_it_fits = |placement: Placement, repeats: u64| {
             let index = match self.plan.steps[step].reducing {
                 Reducing::Range(_) => IntervalIndex::memory(rows, self.budget.threads)?,
-                _ => HashTable::memory(rows, repeats, self.budget.threads)?,
+                _ => HashTable::memory(placement, rows, repeats, self.budget.threads)?,
             };
             let bytes = loaded + gathering + index;
             let with_lookup =
@@ -124,7 +132,8 @@ impl Engine<'_> {
             (bytes <= self.budget.lookup && memory::can_probe(self.plan, before, step, with_lookup))
                 .then_some(bytes)
         };
-        if memory_if_it_fits(0).is_none() {
+        let hashed = Placement::hashed(rows);
+        if memory_if_it_fits(hashed, 0).is_none() {
             return Ok(None);
         }
         let pools = Pools::new(self.budget.chunk, self.budget);
@@ -133,11 +142,22 @@ impl Engine<'_> {
         if is_gathered {
             blocks = self.gathered(&blocks, &pools)?;
         }
-        // Repeated keys take more memory. They are counted only if that could decide, for this step or a later one.
-        let at_worst = memory_if_it_fits(rows)
-            .filter(|&bytes| bytes <= memory::small_lookup(self.budget) || step + 1 == self.plan.steps.len());
-        let memory = at_worst.or_else(|| memory_if_it_fits(HashTable::count_repeats(&blocks)));
-        Ok(memory.map(|memory| Lookup { blocks, tag, memory, longest }))
+        // Memory is to spare if no later step could be denied its own lookup side for want of it.
+        let is_to_spare =
+            |&bytes: &usize| bytes <= memory::small_lookup(self.budget) || step + 1 == self.plan.steps.len();
+        let spec = &self.plan.steps[step].key;
+        let dense = Placement::dense(&blocks, spec).filter(|&dense| {
+            let is_no_larger = dense.buckets() <= hashed.buckets();
+            is_no_larger || memory_if_it_fits(dense, 0).is_some_and(|bytes| is_to_spare(&bytes))
+        });
+        let with = |placement: Placement| {
+            // Repeated keys take more memory. They are counted only if that could decide.
+            let at_worst = memory_if_it_fits(placement, rows).filter(is_to_spare);
+            let counted = || memory_if_it_fits(placement, HashTable::count_repeats(&blocks, placement, spec));
+            at_worst.or_else(counted).map(|memory| (placement, memory))
+        };
+        let chosen = dense.and_then(with).or_else(|| with(hashed));
+        Ok(chosen.map(|(placement, memory)| Lookup { blocks, tag, placement, memory, longest }))
     }
 
     /// The rows that `--keep` leaves of the `runs` of a lookup side.

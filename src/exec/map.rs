@@ -5,7 +5,7 @@
 //! turn. The thread that fills the arena leaves with it to sort and write it, while the others start on the next.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::Engine;
 use super::cached::Cached;
@@ -19,7 +19,7 @@ use crate::plan::memory::{MapShares, SorterShares};
 use crate::plan::spans;
 use crate::progress::Phase;
 use crate::record::Batch;
-use crate::reduce::Combiner;
+use crate::reduce::{Combiner, MatchCounter};
 use crate::spill::{Run, RunOrigin, Spiller};
 use crate::summary::{ReadCounts, SerialWork};
 use crate::table::Encoder;
@@ -77,7 +77,7 @@ impl<'a> Engine<'a> {
         }
         let combining = self.combiner_plan(self.plan.step_of(spans[0].table), shares.sorter.combiner, true);
         let scan = Scan::new(self, spans, shares.open_spans, true);
-        self.control.parallel(shares.workers, |_| {
+        let counters = self.control.parallel(shares.workers, |_| {
             let combiner = combining.as_ref().map(Combiner::new);
             let mut mapper = Mapper {
                 engine: self,
@@ -85,12 +85,16 @@ impl<'a> Engine<'a> {
                 spiller: sorter.spiller(),
                 cached,
                 combiner,
+                counter: None,
                 open_spans: shares.open_spans,
                 turn: ArenaTurn::Awaited,
             };
             scan.work(&mut mapper)?;
-            mapper.spiller.finish()
+            mapper.spiller.finish().map(|()| mapper.counter)
         })?;
+        if let Some(counts) = MatchCounter::total(&Vec::from_iter(counters.into_iter().flatten())) {
+            self.account.steps[0].set_left_out_matches(counts);
+        }
         scan.finish()
     }
 }
@@ -101,6 +105,8 @@ struct Mapper<'a> {
     spiller: Spiller<'a>,
     cached: &'a Cached<'a>,
     combiner: Option<Combiner<'a>>,
+    /// It is made once the lookup side of an anti join is whole.
+    counter: Option<Arc<MatchCounter>>,
     open_spans: usize,
     turn: ArenaTurn,
 }
@@ -184,8 +190,13 @@ impl<'a> Consumer for Mapper<'a> {
     ) -> Result<()> {
         if let Some(filter) = self.engine.key_filter_of(shared.table) {
             filter.add(&encoder.routes[0].writer.batch);
-        } else if let Some(share) = self.engine.sift(shared.table, encoder, None) {
-            self.sorter.settle_share(share);
+        } else {
+            if self.counter.is_none() {
+                self.counter = self.engine.match_counter(shared.table);
+            }
+            if let Some(share) = self.engine.sift(shared.table, encoder, self.counter.as_ref()) {
+                self.sorter.settle_share(share);
+            }
         }
         let batch = &mut encoder.routes[0].writer.batch;
         if let Some(combiner) = &mut self.combiner {

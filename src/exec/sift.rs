@@ -32,7 +32,7 @@ impl Engine<'_> {
         if filter.is_some() && streamed / TIMES_LARGER > lookup { streamed } else { 0 }
     }
 
-    /// What one thread needs to leave out the rows of `table` that have a partner, if it is probed in an anti join.
+    /// What one thread needs to leave out the rows of `table` that have a partner, if it streams into an anti join.
     pub(super) fn match_counter(&self, table: usize) -> Option<Arc<MatchCounter>> {
         let filter = self.key_filter_for(table).filter(|filter| filter.plan.counted_keys > 0)?;
         Some(Arc::new(MatchCounter::new(filter.clone())))

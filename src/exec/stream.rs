@@ -52,8 +52,10 @@ impl<'a> Pass<'a> {
             streamer.steps.finish()?;
             streamer.duty.finish()
         })?;
-        if let Some(LookupIndex::Keys(lookup)) = indexes.get(&0) {
-            MatchCounter::hand_over(&counters, lookup, &engine.plan.steps[0].key);
+        if let Some(LookupIndex::Keys(lookup)) = indexes.get(&0)
+            && let Some(counts) = MatchCounter::total(&counters)
+        {
+            lookup.add_hits_by(|key| counts.of(key, &engine.plan.steps[0].key));
         }
         scan.finish().map(|()| first_number + sink.tickets())
     }

@@ -93,12 +93,13 @@ impl<'a> Record<'a> {
         unsafe { self.part(0, self.len()) }
     }
 
-    /// Asks for the start of the record to be brought into the second-level cache.
+    /// Asks for the record's first `len` bytes, which must be at most a cache line's worth, to be brought into the
+    /// second-level cache.
     #[inline(always)]
-    pub fn prefetch(self) {
+    pub fn prefetch(self, len: usize) {
         let start = self.0.as_ptr().cast_const();
         prefetch_to::<2>(start);
-        prefetch_to::<2>(start.wrapping_add(PAD));
+        prefetch_to::<2>(start.wrapping_add(len));
     }
 
     /// Where the row belongs, as bytes that sort in that order. It is empty if rows are not numbered.

@@ -149,23 +149,36 @@ impl<'a> Emitter<'a> {
 
     /// As [`Emitter::emit`], for a row that has cells of the reducer's own making.
     pub fn emit_computed(&mut self, sides: &Sides, computed: &[Cell]) -> Result<()> {
-        let row = ResultRow { sides, computed, spec: self.spec };
-        self.length_limit.check(row)?;
-        // Each arm is compiled by itself, which keeps its values in registers.
-        let outlet = &mut *self.outlet;
+        self.emit_several(1, sides, computed)
+    }
+
+    /// Emits `count` rows, each of which has an equal share of `sides` and of `computed`.
+    pub fn emit_several(&mut self, count: usize, sides: &Sides, computed: &[Cell]) -> Result<()> {
+        let (spec, limit, outlet) = (self.spec, &self.length_limit, &mut *self.outlet);
+        let [sides_each, cells_each] =
+            [sides.len(), computed.len()].map(|len| if count > 1 { len / count } else { len });
+        // Each kind of target is compiled by itself, which keeps its values in registers.
+        macro_rules! push_each {
+            (|$row:ident| $push:expr) => {
+                accelerated(
+                    #[inline(always)]
+                    || {
+                        for number in 0..count {
+                            let sides = &sides[number * sides_each..][..sides_each];
+                            let computed = &computed[number * cells_each..][..cells_each];
+                            let $row = ResultRow { sides, computed, spec };
+                            limit.check($row)?;
+                            $push?;
+                        }
+                        Ok(())
+                    },
+                )
+            };
+        }
         match &mut self.main {
-            Main::Output(rows) => accelerated(
-                #[inline(always)]
-                || rows.push(row, outlet),
-            ),
-            Main::Next(forwarder) => accelerated(
-                #[inline(always)]
-                || forwarder.push(row),
-            ),
-            Main::Position(writer) => accelerated(
-                #[inline(always)]
-                || writer.push(row),
-            ),
+            Main::Output(rows) => push_each!(|row| rows.push(row, outlet)),
+            Main::Next(forwarder) => push_each!(|row| forwarder.push(row)),
+            Main::Position(writer) => push_each!(|row| writer.push(row)),
         }
     }
 
@@ -190,6 +203,9 @@ impl<'a> Emitter<'a> {
 
     /// Emits a row for each of `pairs`.
     pub fn emit_pairs(&mut self, mut pairs: &[Pair]) -> Result<()> {
+        if let Main::Position(_) = self.main {
+            return self.emit_several(pairs.len(), pairs.as_flattened(), &[]);
+        }
         while let [first, ..] = pairs {
             let taken = self.emit_short(pairs, pairs.len())?;
             if taken == 0 {

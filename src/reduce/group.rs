@@ -5,10 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::combine::{CombineRules, PartialContent, Totals};
+use super::combine::{CombineRules, PartialContent, Pick, Totals, ValueOrder};
+use super::null_words::is_null_word;
 use super::{Emitter, Reducer};
 use crate::control::lock;
-use crate::error::Result;
+use crate::error::{Result, quoted};
 use crate::merge::{Carried, Grouping, HotGroup, HotPart, Range, Work, tree};
 use crate::record::buffer::Buffer;
 use crate::record::cell::Cell;
@@ -17,6 +18,7 @@ use crate::record::digits::push_unsigned;
 use crate::record::key::KeySpec;
 use crate::record::{Record, SegmentRef, Tagged, records};
 use crate::table::RecordLayout;
+use crate::table::value::SlotValue;
 
 /// Groups are printed, and later emitted, in batches of about this many cells or bytes of them. Text that has just been
 /// printed is slow to copy, as the processor waits for its stores.
@@ -178,6 +180,14 @@ impl<'a> Grouper<'a> {
         }
         for (held, pick) in totals.picked.iter().zip(&self.rules.picks) {
             finished.push(held.filter(|&row| pick.has_value(row)));
+            if let (
+                Some(row),
+                &Pick::Least(slot, ValueOrder::Like(_)) | &Pick::Greatest(slot, ValueOrder::Like(_)),
+            ) = (held, pick)
+                && let SlotValue::Text(text) = SlotValue::read(row.segment(slot))
+            {
+                self.warn_if_null_word(text.bytes());
+            }
         }
         let text = &mut self.text;
         for &total in self.cells {
@@ -196,6 +206,17 @@ impl<'a> Grouper<'a> {
         if is_full { self.emit(finished) } else { Ok(()) }
     }
 
+    /// Looks at the `text` that a `min` or a `max` has picked. Text comes after every number, so one `NA` hides them all.
+    #[inline(never)]
+    fn warn_if_null_word(&self, text: &[u8]) {
+        if is_null_word(text) {
+            self.emitter.warn_once("null word", || {
+                let word = quoted(text);
+                format!("a min or max is {word}, which is compared as text; if it means no value, add --null {word}")
+            });
+        }
+    }
+
     /// Emits the groups that are `finished`, and forgets them.
     #[inline(never)]
     fn emit(&mut self, finished: &mut Finished) -> Result<()> {
@@ -210,12 +231,17 @@ impl<'a> Grouper<'a> {
             }
         };
         let cells: Vec<_> = self.ends.iter().map(cell).collect();
-        let width = self.cells.len();
-        for (number, picked) in finished.chunks_exact(self.rules.picks.len()).enumerate() {
-            if let Some(first) = picked[0] {
-                self.emitter.set_key(first.key().bytes())?;
+        let (picks, width) = (self.rules.picks.len(), self.cells.len());
+        let groups = finished.len() / picks;
+        if self.emitter.spec.parts == 1 {
+            self.emitter.emit_several(groups, finished, &cells)?;
+        } else {
+            for (number, picked) in finished.chunks_exact(picks).enumerate() {
+                if let Some(first) = picked[0] {
+                    self.emitter.set_key(first.key().bytes())?;
+                }
+                self.emitter.emit_computed(picked, &cells[number * width..][..width])?;
             }
-            self.emitter.emit_computed(picked, &cells[number * width..][..width])?;
         }
         finished.clear();
         self.text.clear();

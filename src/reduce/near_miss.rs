@@ -14,9 +14,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::budget::Budget;
 use crate::control::lock;
+use crate::record::EACH_BYTE;
 use crate::record::buffer::Padded;
 use crate::record::key::number::{self, Decimal};
-use crate::record::key::{KeySpec, MIXER, parse_integer, trimmed, unicode};
+use crate::record::key::{KeySpec, MIXER, Spellings, parse_integer, time, trimmed, unicode};
 
 /// Bytes of the longest key that is sampled.
 const LONGEST: usize = 128;
@@ -173,6 +174,7 @@ const EXPONENT: Difference = ("an exponent", BY_VALUE);
 const POINT_ZERO: Difference = ("a trailing .0", BY_VALUE);
 const LEADING_ZEROS: Difference = ("leading zeros", BY_VALUE);
 const NUMBER_SPELLING: Difference = ("how a number is written", BY_VALUE);
+const TIME_SPELLING: Difference = ("how a time is written", "--key-type time for that column");
 const CASE: Difference = ("letter case", "--ignore-case");
 
 /// What `--normalize` would leave of `cell`.
@@ -214,14 +216,34 @@ fn hash_loosely(cell: &[u8], seed: u64, spec: &KeySpec) -> u64 {
             _ => xxh3_64_with_seed(&value_of(&decimal), seed),
         };
     }
-    let mut lower = [0; LONGEST];
-    match lower.get_mut(..cell.len()) {
-        Some(lower) if cell.is_ascii() => {
-            lower.iter_mut().zip(cell).for_each(|(lower, b)| *lower = b.to_ascii_lowercase());
-            xxh3_64_with_seed(lower, seed)
-        }
-        _ => unicode::with_folded(cell, |folded| xxh3_64_with_seed(folded, seed)),
+    if let Some(nanos) = instant(cell) {
+        return xxh3_64_with_seed(&nanos.to_le_bytes(), seed);
     }
+    if cell.is_ascii() {
+        return hash_ignoring_ascii_case(cell, seed);
+    }
+    unicode::with_folded(cell, |folded| hash_ignoring_ascii_case(folded, seed))
+}
+
+/// The nanoseconds since 1970 of a `cell` that is a date with a time of day.
+fn instant(cell: &[u8]) -> Option<i128> {
+    let starts_as_date = matches!(cell, [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', ..]);
+    starts_as_date.then(|| time::parse(cell, &Spellings::default()))?.map(|time| time.nanos)
+}
+
+/// Hashes each byte with the bit set that makes an ASCII letter a small one, so the text need not be copied.
+fn hash_ignoring_ascii_case(text: &[u8], seed: u64) -> u64 {
+    let add = |hash: u64, word: u64| {
+        let product = u128::from(hash ^ (word | (EACH_BYTE * 0x20))) * u128::from(MIXER);
+        product as u64 ^ (product >> 64) as u64
+    };
+    let (words, rest) = text.as_chunks();
+    let last = match text.last_chunk() {
+        Some(&last) => u64::from_le_bytes(last),
+        None => rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    let hash = words.iter().fold(seed ^ text.len() as u64, |hash, &word| add(hash, u64::from_le_bytes(word)));
+    add(hash, last).wrapping_mul(MIXER)
 }
 
 /// The same bytes for every spelling of a sampled number. Its text has two digits for each byte of its key, and
@@ -263,6 +285,10 @@ fn cell_differences(left: &str, right: &str, spec: &KeySpec) -> Option<Vec<Diffe
     if let [Some(a), Some(b)] = [left, right].map(Decimal::parse_natural) {
         found.extend(number_differences(left, right));
         return (value_of(&a) == value_of(&b)).then_some(found);
+    }
+    if let [Some(a), Some(b)] = [left, right].map(instant) {
+        found.push(TIME_SPELLING);
+        return (a == b).then_some(found);
     }
     found.push(CASE);
     unicode::with_folded(left, |left| unicode::with_folded(right, |right| left == right)).then_some(found)

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 
+use super::join::MatchCounts;
 use super::near_miss::Sample;
 use crate::budget::Budget;
 use crate::control::lock;
@@ -30,6 +31,9 @@ pub struct Findings {
     max_rows: Option<u64>,
     /// The rows of the result so far, if they have a limit.
     rows: AtomicU64,
+    /// The rows that an anti join has left out of its shuffle, by their keys.
+    #[serde(skip)]
+    left_out_matches: Mutex<Option<Arc<MatchCounts>>>,
 }
 
 impl Findings {
@@ -42,6 +46,7 @@ impl Findings {
             failed: AtomicBool::new(false),
             max_rows,
             rows: AtomicU64::new(0),
+            left_out_matches: Mutex::default(),
         }
     }
 
@@ -51,6 +56,15 @@ impl Findings {
         *self.tally() = empty;
         self.failed.store(false, Relaxed);
         self.rows.store(0, Relaxed);
+        *lock(&self.left_out_matches) = None;
+    }
+
+    pub fn set_left_out_matches(&self, counts: MatchCounts) {
+        *lock(&self.left_out_matches) = Some(Arc::new(counts));
+    }
+
+    pub(super) fn left_out_matches(&self) -> Option<Arc<MatchCounts>> {
+        lock(&self.left_out_matches).clone()
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {

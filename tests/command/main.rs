@@ -3,6 +3,7 @@
 mod cases;
 mod keyed_memory;
 mod kills;
+mod lookups;
 mod manual;
 mod memory;
 #[cfg(feature = "parquet")]

@@ -99,6 +99,12 @@ pub fn streaming_workers(
     (1..=plan.budget.threads).rev().find(fits).unwrap_or(1)
 }
 
+/// The fewest bytes that lookup sides leave for the sorter of their stage. Probing saves a whole shuffle, whereas a
+/// small sorter only makes more runs.
+fn least_sorter(budget: &Budget) -> usize {
+    (budget.work / 5).min((budget.work / 12).max(16 * MIB))
+}
+
 /// Whether the stage that has `before` so far can go on to probe `step`. `held` includes that step's lookup side.
 pub fn can_probe(plan: &Plan, before: &[StageStep], step: usize, held: Held) -> bool {
     let budget = &plan.budget;
@@ -107,7 +113,7 @@ pub fn can_probe(plan: &Plan, before: &[StageStep], step: usize, held: Held) -> 
     let source = scanning(plan, &steps, budget.threads).max(if merges { budget.work / 4 } else { 0 });
     // Where the stage ends is not known yet, so there must be room for either kind of sink.
     let may_sort = merges || step + 1 < plan.steps.len();
-    let sorting = emitting(plan, &steps, StageSink::NextKey, budget.threads, held) + budget.work / 5;
+    let sorting = emitting(plan, &steps, StageSink::NextKey, budget.threads, held) + least_sorter(budget);
     let writing = emitting(plan, &steps, StageSink::Output, budget.threads, held);
     held.bytes + source + writing.max(if may_sort { sorting } else { 0 }) <= budget.work
 }

@@ -29,6 +29,7 @@ impl Joiner<'_> {
         sides: &mut Sides<'r>,
     ) -> Result<()> {
         let (rules, tags) = (self.rules, sides.len());
+        let total = total.map(|total| total + self.left_out(key.into()));
         // The streamed rows that the group is known to have so far.
         let known = total.unwrap_or(streamed.len() as u64);
         // How many tags have the key.

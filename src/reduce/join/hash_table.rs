@@ -4,25 +4,29 @@
 //! record. A bucket is one cache line, with seven records and a byte of each one's hash. Those bytes are compared all
 //! at once, and a full bucket overflows into the next. That takes 13 bytes for each key, so large lookups fit.
 //!
+//! Integer keys that lie close together need no hash, and have a [placement](super::placement) of their own.
+//!
 //! Most lookup sides have one row for each key. Keys with several have their rows listed apart.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 
+use super::Placement;
+use super::hits::Hits;
 use crate::control::lock;
-use crate::record::buffer::Padded;
+use crate::record::buffer::{PAD, Padded};
 use crate::record::cpu::prefetch_far;
-use crate::record::key::{KeyHasher, continues, word};
-use crate::record::{Record, Tagged, records};
+use crate::record::key::{KeyHasher, KeySpec, continues, word};
+use crate::record::{Record, SHORT_HEADER, Tagged, records};
 use crate::spill::Block;
 
-/// Entries in a bucket, and how many of them are filled on average.
-const ENTRIES: usize = 7;
-const FILLED: usize = 5;
+/// Entries in a bucket.
+pub const ENTRIES: usize = 7;
 /// Each bucket takes this many entry numbers. It is one more than it has entries, so that dividing by it is a shift.
 const SPACING: usize = 8;
 /// Rows that are indexed together, so that their cache misses overlap.
 const BATCH: usize = 12;
+/// Bytes that copying from a record reads at least: its header, and one move of a fixed size.
+const SHORT_READ: usize = SHORT_HEADER + 32;
 /// The lowest bit of each of the seven check bytes.
 const EACH_CHECK: u64 = (u64::MAX / 0xFF) >> 8;
 
@@ -40,7 +44,15 @@ struct Bucket<'a> {
 /// Where a key is in the table: its bucket times [`SPACING`], plus its entry.
 pub type EntryNumber = usize;
 
-/// An entry whose check byte is that of a key.
+/// Where the search for a key starts.
+#[derive(Clone, Copy)]
+enum Place {
+    /// The entry that no other key can have.
+    Own(EntryNumber),
+    Hash(u64),
+}
+
+/// An entry that may have a key.
 #[derive(Clone, Copy)]
 pub struct Likely<'a> {
     pub entry: EntryNumber,
@@ -58,57 +70,20 @@ pub enum KeyRows<'t, 'a> {
 
 pub struct HashTable<'a> {
     buckets: Vec<Bucket<'a>>,
+    placement: Placement,
+    /// The first of the buckets that keys are hashed into.
+    first_hashed: usize,
     hasher: KeyHasher,
+    spec: &'a KeySpec,
+    /// The bytes of a record that are worth asking for ahead: as many as are read of most, up to a cache line.
+    pub prefetched_len: usize,
     pub tag: usize,
     /// The rows of the keys that have several, with their entry as their `group`, in the order of their entries.
     repeated: Vec<Tagged<'a>>,
     /// If any key has several rows: for each entry, where those start in `repeated`; and then where they end.
     starts: Vec<u32>,
     /// The probes that have found each entry.
-    hits: Mutex<Hits>,
-}
-
-/// A count for each entry. Small counts keep each thread's own within the cache.
-#[derive(Default)]
-pub struct Hits {
-    low: Vec<u8>,
-    /// For the entries whose count has passed 255, the part of it that `low` cannot hold.
-    high: HashMap<EntryNumber, u64>,
-}
-
-impl Hits {
-    /// Counts of zero.
-    pub fn new(entries: usize) -> Hits {
-        Hits { low: vec![0; entries], high: HashMap::new() }
-    }
-
-    fn add_many(&mut self, entry: EntryNumber, count: u64) {
-        self.add(entry, count as u8);
-        if count > u64::from(u8::MAX) {
-            *self.high.entry(entry).or_default() += count & !u64::from(u8::MAX);
-        }
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, entry: EntryNumber, count: u8) {
-        let overflows;
-        (self.low[entry], overflows) = self.low[entry].overflowing_add(count);
-        if overflows {
-            std::hint::cold_path();
-            *self.high.entry(entry).or_default() += 1 << u8::BITS;
-        }
-    }
-
-    #[inline(always)]
-    pub fn of(&self, entry: EntryNumber) -> u64 {
-        let high = if self.high.is_empty() { None } else { self.high.get(&entry) };
-        u64::from(self.low[entry]) + high.unwrap_or(&0)
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, entry: EntryNumber) {
-        prefetch_far(&self.low, entry);
-    }
+    hits: Mutex<Option<Hits>>,
 }
 
 impl Bucket<'_> {
@@ -130,8 +105,9 @@ impl Bucket<'_> {
 impl<'a> HashTable<'a> {
     /// Bytes of memory beside the records: for `rows` of which `repeats` have the key of an earlier one, and for the
     /// counts of `threads`.
-    pub fn memory(rows: u64, repeats: u64, threads: usize) -> Option<usize> {
-        let buckets = u32::try_from(rows).ok()? as usize / FILLED + 1;
+    pub fn memory(placement: Placement, rows: u64, repeats: u64, threads: usize) -> Option<usize> {
+        u32::try_from(rows).ok()?;
+        let buckets = placement.buckets();
         let entries = buckets * SPACING;
         // A key's first row is listed too, and sorting the list takes half as much again.
         let listed = (2 * repeats).min(rows) as usize;
@@ -141,8 +117,8 @@ impl<'a> HashTable<'a> {
     }
 
     /// Indexes `blocks`, which hold the rows of `tag` and keep the input's order among equal keys.
-    pub fn new(blocks: &'a [Block], tag: usize) -> Self {
-        let mut table = HashTable::empty(blocks, tag);
+    pub fn new(blocks: &'a [Block], tag: usize, placement: Placement, spec: &'a KeySpec) -> Self {
+        let mut table = HashTable::empty(tag, placement, spec);
         let mut repeated = Vec::new();
         table.insert_all(blocks, |entry, first, record| {
             // Only what is used of this is ever resident.
@@ -160,24 +136,29 @@ impl<'a> HashTable<'a> {
             repeated.iter().for_each(|row| table.starts[row.group as usize + 1] += 1);
             (1..table.starts.len()).for_each(|entry| table.starts[entry] += table.starts[entry - 1]);
         }
-        HashTable { repeated, ..table }
+        let rows: usize = blocks.iter().map(|block| block.rows).sum();
+        let mean_len = blocks.iter().map(|block| block.bytes().len()).sum::<usize>() / rows.max(1);
+        HashTable { repeated, prefetched_len: if mean_len <= SHORT_READ { SHORT_READ } else { PAD }, ..table }
     }
 
     /// How many rows of `blocks` have the key of an earlier one. It takes only the memory of a table with none.
-    pub fn count_repeats(blocks: &'a [Block]) -> u64 {
+    pub fn count_repeats(blocks: &'a [Block], placement: Placement, spec: &'a KeySpec) -> u64 {
         let mut repeats = 0;
-        HashTable::empty(blocks, 0).insert_all(blocks, |_, _, _| repeats += 1);
+        HashTable::empty(0, placement, spec).insert_all(blocks, |_, _, _| repeats += 1);
         repeats
     }
 
-    fn empty(blocks: &[Block], tag: usize) -> Self {
-        let rows: usize = blocks.iter().map(|block| block.rows).sum();
-        let mut buckets = Vec::with_capacity(rows / FILLED + 1);
+    fn empty(tag: usize, placement: Placement, spec: &'a KeySpec) -> Self {
+        let mut buckets = Vec::with_capacity(placement.buckets());
         crate::record::buffer::prefer_huge_pages(&mut buckets);
-        buckets.resize(rows / FILLED + 1, Bucket::default());
+        buckets.resize(placement.buckets(), Bucket::default());
         HashTable {
             buckets,
+            placement,
+            first_hashed: placement.dense_buckets(),
             hasher: KeyHasher::random(),
+            spec,
+            prefetched_len: PAD,
             tag,
             repeated: Vec::new(),
             starts: Vec::new(),
@@ -195,11 +176,16 @@ impl<'a> HashTable<'a> {
         let mut all = blocks.iter().flat_map(|block| records(block.bytes())).peekable();
         let mut batch = Vec::with_capacity(BATCH);
         while all.peek().is_some() {
-            batch.extend(all.by_ref().take(BATCH).map(|record| (record, self.hash(record.key()))));
-            batch.iter().for_each(|&(_, hash)| self.prefetch(hash));
-            for (record, hash) in batch.drain(..) {
-                let Some(entry) = self.find(record.key(), hash) else {
-                    self.insert(record, hash);
+            batch.extend(all.by_ref().take(BATCH).map(|record| (record, self.place(record.key()))));
+            for &(_, place) in &batch {
+                match place {
+                    Place::Own(entry) => self.prefetch_entry(entry),
+                    Place::Hash(hash) => self.prefetch_hash(hash),
+                }
+            }
+            for (record, place) in batch.drain(..) {
+                let Some(entry) = self.find_from(place, record.key()) else {
+                    self.insert(record, place);
                     continue;
                 };
                 let bucket = &mut self.buckets[entry / SPACING];
@@ -211,7 +197,11 @@ impl<'a> HashTable<'a> {
     }
 
     #[inline(always)]
-    fn insert(&mut self, record: Record<'a>, hash: u64) {
+    fn insert(&mut self, record: Record<'a>, place: Place) {
+        let hash = match place {
+            Place::Own(entry) => return self.buckets[entry / SPACING].rows[entry % SPACING] = Some(record),
+            Place::Hash(hash) => hash,
+        };
         let mut at = self.home(hash);
         loop {
             let bucket = &mut self.buckets[at];
@@ -225,13 +215,31 @@ impl<'a> HashTable<'a> {
     }
 
     #[inline(always)]
+    fn place(&self, key: Padded) -> Place {
+        self.own_entry(key).map_or_else(|| Place::Hash(self.hash(key)), Place::Own)
+    }
+
+    /// Whether nearly all its keys have entries of their own.
+    pub fn is_dense(&self) -> bool {
+        self.placement.integers > 0
+    }
+
+    /// The entry that only `key` can have, if there is one.
+    #[inline(always)]
+    pub fn own_entry(&self, key: Padded) -> Option<EntryNumber> {
+        let offset = self.spec.plain_integer(key)?.wrapping_sub(self.placement.least) as u64;
+        (offset < self.placement.integers).then(|| offset as usize + offset as usize / ENTRIES)
+    }
+
+    #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        ((u128::from(hash) * self.buckets.len() as u128) >> 64) as usize
+        let hashed_buckets = self.buckets.len() - self.first_hashed;
+        self.first_hashed + ((u128::from(hash) * hashed_buckets as u128) >> 64) as usize
     }
 
     #[inline(always)]
     fn after(&self, bucket: usize) -> usize {
-        if bucket + 1 == self.buckets.len() { 0 } else { bucket + 1 }
+        if bucket + 1 == self.buckets.len() { self.first_hashed } else { bucket + 1 }
     }
 
     #[inline(always)]
@@ -241,8 +249,22 @@ impl<'a> HashTable<'a> {
 
     /// Asks for the bucket of `hash`, to be in the cache by the time that it is looked at.
     #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
+    pub fn prefetch_hash(&self, hash: u64) {
         prefetch_far(&self.buckets, self.home(hash));
+    }
+
+    /// Likewise for the bucket of `entry`, which need not exist.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, entry: EntryNumber) {
+        prefetch_far(&self.buckets, entry / SPACING);
+    }
+
+    /// What `entry` has, unless it is empty or does not exist.
+    #[inline(always)]
+    pub fn at(&self, entry: EntryNumber) -> Option<Likely<'a>> {
+        let bucket = self.buckets.get(entry / SPACING)?;
+        let first = (*bucket.rows.get(entry % SPACING)?)?;
+        Some(Likely { entry, first, is_only_row: bucket.repeats >> (entry % SPACING) & 1 == 0 })
     }
 
     /// The entry that most likely has the key of `hash`.
@@ -261,7 +283,16 @@ impl<'a> HashTable<'a> {
     }
 
     #[inline(always)]
-    pub fn find(&self, key: Padded, hash: u64) -> Option<EntryNumber> {
+    pub fn find(&self, key: Padded) -> Option<EntryNumber> {
+        self.find_from(self.place(key), key)
+    }
+
+    #[inline(always)]
+    fn find_from(&self, place: Place, key: Padded) -> Option<EntryNumber> {
+        let hash = match place {
+            Place::Own(entry) => return self.at(entry).map(|_| entry),
+            Place::Hash(hash) => hash,
+        };
         let mut at = self.home(hash);
         loop {
             let bucket = &self.buckets[at];
@@ -295,23 +326,16 @@ impl<'a> HashTable<'a> {
     }
 
     pub fn add_hits(&self, more: Hits) {
-        let mut total = lock(&self.hits);
-        if total.low.is_empty() {
-            *total = more;
-            return;
+        match &mut *lock(&self.hits) {
+            Some(total) => total.absorb(more),
+            none => *none = Some(more),
         }
-        more.low.into_iter().enumerate().for_each(|(entry, count)| total.add(entry, count));
-        more.high.into_iter().for_each(|(entry, count)| *total.high.entry(entry).or_default() += count);
     }
 
     /// Adds `count` hits of `key` that a task of a cluster has had, and says whether the table has that key.
     pub fn add_hits_of(&self, key: Padded, count: u64) -> bool {
-        let Some(entry) = self.find(key, self.hash(key)) else { return false };
-        let mut total = lock(&self.hits);
-        if total.low.is_empty() {
-            *total = self.new_hits();
-        }
-        total.add_many(entry, count);
+        let Some(entry) = self.find(key) else { return false };
+        lock(&self.hits).get_or_insert_with(|| self.new_hits()).add_many(entry, count);
         true
     }
 
@@ -322,9 +346,9 @@ impl<'a> HashTable<'a> {
         let mut total = self.take_hits();
         for (at, bucket) in self.buckets.iter().enumerate() {
             let later = self.buckets.get(at + AHEAD).unwrap_or(bucket);
-            later.rows.iter().flatten().for_each(|record| record.prefetch());
-            for (entry, record) in bucket.rows.iter().flatten().enumerate() {
-                total.add_many(at * SPACING + entry, count(record.key()));
+            later.rows.iter().flatten().for_each(|record| record.prefetch(self.prefetched_len));
+            for (entry, record) in bucket.rows.iter().enumerate() {
+                total.add_many(at * SPACING + entry, record.map_or(0, |record| count(record.key())));
             }
         }
         self.add_hits(total);
@@ -345,8 +369,7 @@ impl<'a> HashTable<'a> {
 
     /// The counts of all the threads that have ended.
     pub fn take_hits(&self) -> Hits {
-        let total = std::mem::take(&mut *lock(&self.hits));
-        if total.low.is_empty() { self.new_hits() } else { total }
+        lock(&self.hits).take().unwrap_or_else(|| self.new_hits())
     }
 }
 

@@ -137,6 +137,15 @@ impl KeyFilter {
         (self.window.get_or_init(IntegerWindow::default), bloom)
     }
 
+    /// Whether a [`MatchCounter`](super::MatchCounter) leaves out every row that has a partner.
+    pub fn counts_all_matches(&self) -> bool {
+        let span = || self.parts().0.used(usize::MAX);
+        self.plan.counted_keys > 0
+            && self.is_whole()
+            && self.bloom.get().is_none()
+            && span().end.abs_diff(span().start) <= self.plan.counted_keys as u64
+    }
+
     /// Whether the rows that it drops are those of the left input.
     fn drops_left_rows(&self) -> bool {
         self.plan.lookup == 1

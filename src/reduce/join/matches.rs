@@ -2,14 +2,14 @@
 //!
 //! Only the window of the [`KeyFilter`] is certain that it has a key, so only integers in it are dropped. The lookup
 //! side still has to learn how often each of its keys was found. Each thread counts that by the key's value, which is
-//! far cheaper than a probe, and the hash table takes the counts at the end.
+//! far cheaper than a probe or a sort. At the end the hash table, or else the reducer, takes the [`MatchCounts`].
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::hash_table::Hits;
+use super::KeyFilter;
+use super::hits::Hits;
 use super::window::{IntegerWindow, push_indexes};
-use super::{HashTable, KeyFilter};
 use crate::control::lock;
 use crate::record::buffer::Padded;
 use crate::record::cpu::accelerated;
@@ -25,6 +25,25 @@ pub struct MatchCounter {
     hits: Mutex<Hits>,
 }
 
+/// How many rows have been left out for each key.
+pub struct MatchCounts {
+    counted: Range<i64>,
+    hits: Hits,
+}
+
+impl MatchCounts {
+    #[inline(always)]
+    pub fn of(&self, key: Padded, spec: &KeySpec) -> u64 {
+        spec.plain_integer(key).map_or(0, |value| self.hits.of(place(value, &self.counted)))
+    }
+}
+
+/// Where the count of `value` is. All that are not among the `counted` have the last place, which stays zero.
+#[inline(always)]
+fn place(value: i64, counted: &Range<i64>) -> usize {
+    (value.wrapping_sub(counted.start) as u64).min(counted.end.abs_diff(counted.start)) as usize
+}
+
 impl MatchCounter {
     pub fn new(filter: Arc<KeyFilter>) -> MatchCounter {
         let counted = filter.parts().0.used(filter.plan.counted_keys);
@@ -32,20 +51,12 @@ impl MatchCounter {
         MatchCounter { filter, counted, hits: Mutex::new(hits) }
     }
 
-    /// Gives `table` what `counters` have counted. They must all be of one filter.
-    pub fn hand_over(counters: &[Arc<MatchCounter>], table: &HashTable, spec: &KeySpec) {
-        let Some(first) = counters.first().filter(|first| !first.counted.is_empty()) else { return };
-        let all: Vec<_> = counters.iter().map(|counter| lock(&counter.hits)).collect();
-        table.add_hits_by(|key| {
-            spec.plain_integer(key)
-                .map_or(0, |value| all.iter().map(|hits| hits.of(first.place(value))).sum())
-        });
-    }
-
-    #[inline(always)]
-    fn place(&self, value: i64) -> usize {
-        let Range { start, end } = self.counted;
-        (value.wrapping_sub(start) as u64).min(end.abs_diff(start)) as usize
+    /// Adds up what `counters` have counted, unless they are none. They must all be of one filter.
+    pub fn total(counters: &[Arc<MatchCounter>]) -> Option<MatchCounts> {
+        let mut all = counters.iter().map(|counter| std::mem::take(&mut *lock(&counter.hits)));
+        let mut hits = all.next()?;
+        all.for_each(|more| hits.absorb(more));
+        Some(MatchCounts { counted: counters[0].counted.clone(), hits })
     }
 
     #[inline(always)]
@@ -76,7 +87,7 @@ impl KeyTest for MatchCounter {
                     push_indexes(bits, 64 * number, &mut dropped);
                     push_indexes(!bits & (u64::MAX >> (64 - keys.len())), 64 * number, kept);
                 }
-                let place = |index: u32| self.place(keys[index as usize]);
+                let place = |index: u32| place(keys[index as usize], &self.counted);
                 for (at, &index) in dropped.iter().enumerate() {
                     hits.prefetch(place(*dropped.get(at + AHEAD).unwrap_or(&index)));
                     hits.add(place(index), 1);

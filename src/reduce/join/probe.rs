@@ -1,59 +1,20 @@
 //! The join with no shuffle: each streamed row looks its group up in a [`HashTable`].
 
-use super::hash_table::{EntryNumber, HashTable, Hits, KeyRows, Likely, same_key};
-use super::pending::Pending;
+use super::fates::Fate;
+use super::hash_table::{HashTable, KeyRows, Likely};
+use super::hits::Hits;
+use super::search::{ByHash, ByValue, Search, WAVE, Wave};
 use super::{HeldRows, How, JoinRules, Joiner};
 use crate::error::Result;
 use crate::record::cpu::accelerated;
 use crate::record::{Batch, Record, Tagged, records};
+use crate::reduce::pairs::PairBatch;
 use crate::reduce::{Emitter, RowStep, Sides};
 
-/// Rows whose cache misses overlap. The processor drops most of a longer burst of requests for memory.
-const WAVE: usize = 4;
 /// Waves between the steps of a search, which is enough to cover a cache miss.
 const LAG: usize = 6;
 /// A power of two that is more than the waves under way.
 const WAVES: usize = 16;
-
-/// Streamed rows on their way through the steps of a search.
-#[derive(Clone, Copy)]
-struct Wave<'r> {
-    len: usize,
-    rows: [Option<Record<'r>>; WAVE],
-    hashes: [u64; WAVE],
-    likely: [Option<Likely<'r>>; WAVE],
-}
-
-impl<'r> Wave<'r> {
-    const EMPTY: Self = Wave { len: 0, rows: [None; WAVE], hashes: [0; WAVE], likely: [None; WAVE] };
-
-    /// Takes the next of the `streamed` rows, and asks for their buckets.
-    #[inline(always)]
-    fn begin(&mut self, streamed: &mut impl Iterator<Item = Record<'r>>, table: &HashTable) {
-        self.len = 0;
-        for (row, record) in (0..WAVE).zip(streamed) {
-            self.rows[row] = Some(record);
-            self.hashes[row] = table.hash(record.key());
-            self.len = row + 1;
-        }
-        self.hashes.iter().for_each(|&hash| table.prefetch(hash));
-    }
-
-    /// Looks into the buckets, and asks for the records that they name.
-    #[inline(always)]
-    fn look_up(&mut self, table: &HashTable<'r>, hits: &Hits) {
-        if self.len == 0 {
-            return;
-        }
-        for (likely, &hash) in self.likely.iter_mut().zip(&self.hashes) {
-            *likely = table.likely(hash);
-        }
-        for likely in self.likely.iter().flatten() {
-            likely.first.prefetch();
-            hits.prefetch(likely.entry);
-        }
-    }
-}
 
 /// One thread's row step for a join whose lookup side is in memory.
 pub struct Prober<'a> {
@@ -96,29 +57,24 @@ impl<'a> Prober<'a> {
         joiner.emitter.finish()
     }
 
-    /// Each row waits twice: for its bucket, and then for the record that the bucket names. So each wave is looked at
-    /// three times, and other waves are joined meanwhile.
-    #[inline(always)]
-    fn probe(&mut self, batch: &Batch) -> Result<()> {
+    /// Joins `batch` with the quick way `S`. Each way is compiled by itself.
+    fn probe<S: Search>(&mut self, batch: &Batch) -> Result<()> {
         let Prober { joiner, table, hits } = self;
-        let mut pending = Pending::new(joiner.rules);
-        let mut streamed = records(batch.bytes.padded());
-        let mut waves = [Wave::EMPTY; WAVES];
-        for oldest in 0..batch.rows.div_ceil(WAVE) + 2 * LAG {
-            waves[(oldest + 2 * LAG) % WAVES].begin(&mut streamed, table);
-            waves[(oldest + LAG) % WAVES].look_up(table, hits);
-            joiner.join_wave(&waves[oldest % WAVES], table, hits, &mut pending)?;
-        }
-        pending.flush(joiner)
+        let fate = joiner.fates.filter(|_| joiner.spec.parts == 1).map(|fates| fates.both);
+        let mut pending = PairBatch::new();
+        let mut probe = BatchProbe { joiner, table, hits, pending: &mut pending, fate, matched: 0 };
+        let matched = accelerated(
+            #[inline(always)]
+            move || probe.join_all::<S>(batch),
+        )?;
+        joiner.emitter.tally.count(joiner.rules.streamed, true, matched);
+        pending.flush(&mut joiner.emitter)
     }
 }
 
 impl RowStep for Prober<'_> {
     fn push(&mut self, batch: &mut Batch) -> Result<()> {
-        accelerated(
-            #[inline(always)]
-            || self.probe(batch),
-        )
+        if self.table.is_dense() { self.probe::<ByValue>(batch) } else { self.probe::<ByHash>(batch) }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -131,53 +87,76 @@ impl RowStep for Prober<'_> {
     }
 }
 
-impl Joiner<'_> {
-    /// Joins the rows of `wave`. The loop itself takes only those that have found their key's one row.
+/// The join of one batch of streamed rows.
+struct BatchProbe<'p, 'a, 'r> {
+    joiner: &'p mut Joiner<'a>,
+    table: &'r HashTable<'r>,
+    hits: &'p mut Hits,
+    pending: &'p mut PairBatch<'r>,
+    /// What becomes of a row that finds its key's one row, if the fast path may take it.
+    fate: Option<Fate>,
+    /// How many rows the fast path has taken.
+    matched: u64,
+}
+
+impl<'r> BatchProbe<'_, '_, 'r> {
+    /// Returns how many rows the fast path has taken, which the caller counts.
     #[inline(always)]
-    fn join_wave<'r>(
-        &mut self,
-        wave: &Wave<'r>,
-        table: &'r HashTable,
-        hits: &mut Hits,
-        pending: &mut Pending<'r>,
-    ) -> Result<()> {
-        let fate = self.fates.filter(|_| self.spec.parts == 1).map(|fates| fates.both);
-        let (spec, mut matched) = (self.spec, 0);
-        for row in 0..wave.len.min(WAVE) {
-            let Some(record) = wave.rows[row] else { break };
-            match (wave.likely[row], fate) {
-                (Some(Likely { entry, first, is_only_row: true }), Some(fate))
-                    if same_key(first.key(), record.key()) && !spec.is_blank(record.key().bytes()) =>
-                {
-                    hits.add(entry, 1);
-                    matched += 1;
-                    if fate.writes_streamed {
-                        pending.push(fate.writes_partner.then_some(first), Some(record), self)?;
-                    }
-                }
-                (likely, _) => {
-                    let entry = likely.and_then(|_| table.find(record.key(), wave.hashes[row]));
-                    self.join_row(record, entry, table, hits, pending)?;
-                }
+    fn join_all<S: Search>(&mut self, batch: &'r Batch) -> Result<u64> {
+        let mut streamed = records(batch.bytes.padded());
+        let mut waves: [Wave<S>; WAVES] = std::array::from_fn(|_| Wave::empty());
+        for oldest in 0..batch.rows.div_ceil(WAVE) + 2 * LAG {
+            waves[(oldest + 2 * LAG) % WAVES].begin(&mut streamed, self.table);
+            waves[(oldest + LAG) % WAVES].look_up(self.table, self.hits);
+            let wave = &waves[oldest % WAVES];
+            for row in 0..wave.len.min(WAVE) {
+                let Some(record) = wave.rows[row] else { break };
+                self.join::<S>(record, wave.addresses[row], wave.likely[row])?;
             }
         }
-        self.emitter.tally.count(self.rules.streamed, true, matched);
-        Ok(())
+        Ok(self.matched)
     }
 
-    /// Joins any streamed row with the `entry` that has its key.
+    /// Joins `record`. The fast path takes it only if it has found its key's one row.
+    #[inline(always)]
+    fn join<S: Search>(
+        &mut self,
+        record: Record<'r>,
+        address: S::Address,
+        likely: Option<Likely<'r>>,
+    ) -> Result<()> {
+        if let Some(Likely { entry, first, is_only_row: true }) = likely
+            && let Some(fate) = self.fate
+            && S::pairs(record, first, self.joiner.spec)
+        {
+            self.hits.add(entry, 1);
+            self.matched += 1;
+            if fate.writes_streamed {
+                let partner = fate.writes_partner.then_some(first);
+                self.pending.push(self.table.tag ^ 1, Some(record), partner, &mut self.joiner.emitter)?;
+            }
+            return Ok(());
+        }
+        let may_have_partner = likely.is_some() || !S::rules_out(self.table, address);
+        self.joiner.join_row(record, may_have_partner, self.table, self.hits, self.pending)
+    }
+}
+
+impl Joiner<'_> {
+    /// Joins any streamed row. Unless it `may_have_partner`, its key is not searched for.
     #[inline(never)]
     fn join_row<'r>(
         &mut self,
         record: Record<'r>,
-        entry: Option<EntryNumber>,
+        may_have_partner: bool,
         table: &'r HashTable,
         hits: &mut Hits,
-        pending: &mut Pending<'r>,
+        pending: &mut PairBatch<'r>,
     ) -> Result<()> {
         let (tag, key) = (self.rules.streamed, record.key());
         let is_blank = self.spec.is_blank(key.bytes());
-        let found = entry.filter(|_| !is_blank).and_then(|entry| Some((entry, table.group(entry)?)));
+        let entry = if may_have_partner && !is_blank { table.find(key) } else { None };
+        let found = entry.and_then(|entry| Some((entry, table.group(entry)?)));
         found.inspect(|&(entry, _)| hits.add(entry, 1));
         let (held, fate) = match (found, &self.fates) {
             (Some((_, KeyRows::One(held))), Some(fates)) => (Some(held), fates.both),
@@ -186,19 +165,19 @@ impl Joiner<'_> {
                 (None, fates.only_streamed)
             }
             (None, _) => {
-                pending.flush(self)?;
+                pending.flush(&mut self.emitter)?;
                 return self.without_partner(tag, record, &mut [None, None]);
             }
             (Some((entry, group)), _) => {
-                pending.flush(self)?;
+                pending.flush(&mut self.emitter)?;
                 let row = Tagged { record, group: 0, tag: tag as u32 };
                 return self.pair_with_group(table.tag, group, row, hits.of(entry));
             }
         };
         self.emitter.tally.count(tag, fate.is_matched, 1);
         if fate.writes_streamed {
-            pending.set_key(key.bytes(), self)?;
-            pending.push(held.filter(|_| fate.writes_partner), Some(record), self)?;
+            pending.set_key(key.bytes(), &mut self.emitter)?;
+            pending.push(tag, Some(record), held.filter(|_| fate.writes_partner), &mut self.emitter)?;
         }
         Ok(())
     }

@@ -2,12 +2,11 @@
 
 use super::{How, Joiner};
 use crate::error::{counted, quoted};
+use crate::reduce::null_words::is_null_word;
 
 /// One key's output counts as exploding from this many rows, if each side has at least [`MANY_ROWS`].
 const EXPLOSION: u64 = 1_000_000;
 const MANY_ROWS: u64 = 100;
-/// How databases, R, pandas and spreadsheets spell a missing value, in lower case.
-const NULL_WORDS: [&str; 10] = ["null", "na", "n/a", "#n/a", "nan", "none", "nil", "<na>", "(null)", "nat"];
 
 impl Joiner<'_> {
     /// Looks at a key that pairs each of at least `streamed` rows with `partners` rows, both more than one.
@@ -28,7 +27,7 @@ impl Joiner<'_> {
         }
         if self.spec.integer(key).is_none() {
             self.spec.visit_cells(key, |cell| {
-                if NULL_WORDS.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(cell)) {
+                if is_null_word(cell) {
                     self.emitter.warn_once("null word", || {
                         let word = quoted(cell);
                         format!("the key {word} repeats on both sides, and those rows were paired; if it means no value, add --null {word}")

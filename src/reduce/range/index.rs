@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::RIGHT;
+use crate::record::buffer::PAD;
 use crate::record::cpu::prefetch_far;
 use crate::record::key::continues;
 use crate::record::key::interval::{Bound, IntervalLayout};
@@ -172,7 +173,7 @@ impl<'a> IntervalIndex<'a> {
         search.ended = ended as u32;
         if ended < begun {
             let last = &entries[begun - 1];
-            last.record.prefetch();
+            last.record.prefetch(PAD);
             if search.ended < last.least_ended.load(Relaxed) {
                 last.least_ended.fetch_min(search.ended, Relaxed);
             }

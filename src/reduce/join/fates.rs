@@ -1,12 +1,9 @@
-//! The fast path of a join of two sides, for the keys that have at most one held row.
+//! What the fast path of a join of two sides does with a key that has at most one held row.
 //!
-//! Their rows are gathered and counted here, and emitted many at a time. Any other key goes the [general
+//! The rows of such keys are gathered, counted and emitted many at a time. Any other key goes the [general
 //! way](super::group), once the rows before it have been emitted.
 
-use super::{JoinRules, Joiner};
-use crate::error::Result;
-use crate::record::Record;
-use crate::reduce::pairs::PairBatch;
+use super::JoinRules;
 
 /// What becomes of the rows of a key, by the sides that have it.
 #[derive(Clone, Copy)]
@@ -51,37 +48,5 @@ impl Fates {
             only_streamed: fate(false, true),
             only_held: fate(true, false),
         })
-    }
-}
-
-/// Rows of a join that have not been emitted.
-pub struct Pending<'r> {
-    pairs: PairBatch<'r>,
-    streamed_tag: usize,
-}
-
-impl<'r> Pending<'r> {
-    pub fn new(rules: &JoinRules) -> Self {
-        Pending { pairs: PairBatch::new(), streamed_tag: rules.streamed }
-    }
-
-    #[inline(always)]
-    pub fn set_key(&mut self, key: &[u8], joiner: &mut Joiner) -> Result<()> {
-        self.pairs.set_key(key, &mut joiner.emitter)
-    }
-
-    #[inline(always)]
-    pub fn push(
-        &mut self,
-        held: Option<Record<'r>>,
-        streamed: Option<Record<'r>>,
-        joiner: &mut Joiner,
-    ) -> Result<()> {
-        self.pairs.push(self.streamed_tag, streamed, held, &mut joiner.emitter)
-    }
-
-    #[inline(always)]
-    pub fn flush(&mut self, joiner: &mut Joiner) -> Result<()> {
-        self.pairs.flush(&mut joiner.emitter)
     }
 }
