@@ -20,11 +20,11 @@ from rows import AgainstItself, AgainstPeers, Job, is_cold
 from store import Store
 
 # A peer this far behind the fastest can't be the one that we are compared with, so it is cut off.
-BEHIND_FASTEST_PEER = 1.5
+BEHIND_FASTEST_PEER = 1.2
 # A peer this far behind spilljoin is cut off too, and the speed-up is reported as a lower bound.
 BEHIND_OURS = 10
 # Stopping a peer sooner than this saves too little to give up its exact time.
-MIN_LIMIT_SECONDS = 5
+MIN_LIMIT_SECONDS = 3
 # A run takes fresh memory for its spill, its output and itself: about this much for each byte of CSV.
 FRESH_BYTES_PER_BYTE = 4
 # Compressed and Parquet inputs stand for about this many times their size in CSV.

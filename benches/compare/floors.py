@@ -28,7 +28,9 @@ def disk_floor(folder: Path, inputs: Sequence[Path]) -> float:
     """The seconds that the disk takes to read the inputs, to write as much again, and to read that back."""
     spill = folder / "floor"
     # Direct I/O bypasses the page cache. It needs a buffer that starts on a page, as a mapping does.
-    with mmap.mmap(-1, DISK_BLOCK_BYTES) as block:
+    with mmap.mmap(-1, DISK_BLOCK_BYTES, flags=mmap.MAP_PRIVATE) as block:
+        # spilljoin's buffers are huge pages too, which a disk can fill several times as fast.
+        block.madvise(mmap.MADV_HUGEPAGE)
         start = time.perf_counter()
         for path in files(inputs):
             read_directly(path, block)
