@@ -93,6 +93,9 @@ mod types;
 mod wait;
 mod words;
 
+// Cargo.toml names these only to turn on features, and says why.
+use {either as _, getrandom as _};
+
 pub use api::{Job, Limit, Order, Preset, Side, Spark, Validate, Verb};
 pub use budget::default_memory;
 pub use error::{Error, Failure, Result};

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::combine::{CombineRules, PartialContent, Pick, Totals, ValueOrder};
+use super::combine::{CombineRules, PartialContent, Totals};
 use super::null_words::is_null_word;
 use super::{Emitter, Reducer};
 use crate::control::lock;
@@ -18,7 +18,6 @@ use crate::record::digits::push_unsigned;
 use crate::record::key::KeySpec;
 use crate::record::{Record, SegmentRef, Tagged, records};
 use crate::table::RecordLayout;
-use crate::table::value::SlotValue;
 
 /// Groups are printed, and later emitted, in batches of about this many cells or bytes of them. Text that has just been
 /// printed is slow to copy, as the processor waits for its stores.
@@ -180,12 +179,7 @@ impl<'a> Grouper<'a> {
         }
         for (held, pick) in totals.picked.iter().zip(&self.rules.picks) {
             finished.push(held.filter(|&row| pick.has_value(row)));
-            if let (
-                Some(row),
-                &Pick::Least(slot, ValueOrder::Like(_)) | &Pick::Greatest(slot, ValueOrder::Like(_)),
-            ) = (held, pick)
-                && let SlotValue::Text(text) = SlotValue::read(row.segment(slot))
-            {
+            if let Some(text) = held.and_then(|row| pick.text_among_numbers(row)) {
                 self.warn_if_null_word(text.bytes());
             }
         }

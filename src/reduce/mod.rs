@@ -11,6 +11,7 @@ pub mod diff;
 mod emit;
 mod forward;
 mod group;
+mod hits;
 mod join;
 mod keep;
 mod length;

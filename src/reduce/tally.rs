@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 
-use super::join::MatchCounts;
+use super::hits::MatchCounts;
 use super::near_miss::Sample;
 use crate::budget::Budget;
 use crate::control::lock;

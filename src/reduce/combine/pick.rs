@@ -156,6 +156,16 @@ impl Pick<SegmentRef> {
         }
     }
 
+    /// The value of `row`, if that is text in a column whose least or greatest number it would otherwise pick.
+    #[inline(always)]
+    pub fn text_among_numbers<'r>(&self, row: Record<'r>) -> Option<Padded<'r>> {
+        let (Pick::Least(slot, ValueOrder::Like(_)) | Pick::Greatest(slot, ValueOrder::Like(_))) = *self
+        else {
+            return None;
+        };
+        if let SlotValue::Text(text) = SlotValue::read(row.segment(slot)) { Some(text) } else { None }
+    }
+
     /// Whether it has anything to show of `row`, which it holds.
     #[inline(always)]
     pub fn has_value(&self, row: Record) -> bool {

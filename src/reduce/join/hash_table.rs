@@ -1,8 +1,7 @@
 //! The index of a lookup side that is held in memory.
 //!
 //! A probe is a chain of cache misses, so the table is made to need just two: one for a bucket and one for the
-//! record. A bucket is one cache line, with seven records and a byte of each one's hash. Those bytes are compared all
-//! at once, and a full bucket overflows into the next. That takes 13 bytes for each key, so large lookups fit.
+//! record.
 //!
 //! Integer keys that lie close together need no hash, and have a [placement](super::placement) of their own.
 //!
@@ -11,35 +10,19 @@
 use std::sync::Mutex;
 
 use super::Placement;
-use super::hits::Hits;
+use super::bucket::{Bucket, ENTRIES, SPACING, check};
 use crate::control::lock;
 use crate::record::buffer::{PAD, Padded};
 use crate::record::cpu::prefetch_far;
 use crate::record::key::{KeyHasher, KeySpec, continues, word};
 use crate::record::{Record, SHORT_HEADER, Tagged, records};
+use crate::reduce::hits::Hits;
 use crate::spill::Block;
 
-/// Entries in a bucket.
-pub const ENTRIES: usize = 7;
-/// Each bucket takes this many entry numbers. It is one more than it has entries, so that dividing by it is a shift.
-const SPACING: usize = 8;
 /// Rows that are indexed together, so that their cache misses overlap.
 const BATCH: usize = 12;
 /// Bytes that copying from a record reads at least: its header, and one move of a fixed size.
 const SHORT_READ: usize = SHORT_HEADER + 32;
-/// The lowest bit of each of the seven check bytes.
-const EACH_CHECK: u64 = (u64::MAX / 0xFF) >> 8;
-
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Bucket<'a> {
-    /// For each entry, a byte of its key's hash that is never 0; or 0 if it is empty.
-    checks: [u8; ENTRIES],
-    /// A bit for each entry whose key has several rows.
-    repeats: u8,
-    /// The first row of each entry's key.
-    rows: [Option<Record<'a>>; ENTRIES],
-}
 
 /// Where a key is in the table: its bucket times [`SPACING`], plus its entry.
 pub type EntryNumber = usize;
@@ -84,22 +67,6 @@ pub struct HashTable<'a> {
     starts: Vec<u32>,
     /// The probes that have found each entry.
     hits: Mutex<Option<Hits>>,
-}
-
-impl Bucket<'_> {
-    /// The entries whose check byte is `check`, and rarely others after the first of those.
-    #[inline(always)]
-    fn entries_with(&self, check: u8) -> impl Iterator<Item = usize> + use<> {
-        let [a, b, c, d, e, f, g] = self.checks;
-        let differences =
-            u64::from_le_bytes([a, b, c, d, e, f, g, self.repeats]) ^ (EACH_CHECK * u64::from(check));
-        let mut zeros = differences.wrapping_sub(EACH_CHECK) & !differences & (EACH_CHECK << 7);
-        std::iter::from_fn(move || {
-            let entry = (zeros != 0).then(|| zeros.trailing_zeros() as usize / 8);
-            zeros &= zeros.wrapping_sub(1);
-            entry
-        })
-    }
 }
 
 impl<'a> HashTable<'a> {
@@ -371,11 +338,6 @@ impl<'a> HashTable<'a> {
     pub fn take_hits(&self) -> Hits {
         lock(&self.hits).take().unwrap_or_else(|| self.new_hits())
     }
-}
-
-#[inline(always)]
-fn check(hash: u64) -> u8 {
-    (hash as u8).max(1)
 }
 
 #[inline(always)]

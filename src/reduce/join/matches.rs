@@ -8,12 +8,11 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::KeyFilter;
-use super::hits::Hits;
 use super::window::{IntegerWindow, push_indexes};
 use crate::control::lock;
 use crate::record::buffer::Padded;
 use crate::record::cpu::accelerated;
-use crate::record::key::KeySpec;
+use crate::reduce::hits::{Hits, MatchCounts, place_of_count};
 use crate::table::sieve::KeyTest;
 
 /// One thread's test of keys, and its counts.
@@ -23,25 +22,6 @@ pub struct MatchCounter {
     counted: Range<i64>,
     /// A count for each of those, and one more that stands for all other keys. The lock is never waited for.
     hits: Mutex<Hits>,
-}
-
-/// How many rows have been left out for each key.
-pub struct MatchCounts {
-    counted: Range<i64>,
-    hits: Hits,
-}
-
-impl MatchCounts {
-    #[inline(always)]
-    pub fn of(&self, key: Padded, spec: &KeySpec) -> u64 {
-        spec.plain_integer(key).map_or(0, |value| self.hits.of(place(value, &self.counted)))
-    }
-}
-
-/// Where the count of `value` is. All that are not among the `counted` have the last place, which stays zero.
-#[inline(always)]
-fn place(value: i64, counted: &Range<i64>) -> usize {
-    (value.wrapping_sub(counted.start) as u64).min(counted.end.abs_diff(counted.start)) as usize
 }
 
 impl MatchCounter {
@@ -87,7 +67,7 @@ impl KeyTest for MatchCounter {
                     push_indexes(bits, 64 * number, &mut dropped);
                     push_indexes(!bits & (u64::MAX >> (64 - keys.len())), 64 * number, kept);
                 }
-                let place = |index: u32| place(keys[index as usize], &self.counted);
+                let place = |index: u32| place_of_count(keys[index as usize], &self.counted);
                 for (at, &index) in dropped.iter().enumerate() {
                     hits.prefetch(place(*dropped.get(at + AHEAD).unwrap_or(&index)));
                     hits.add(place(index), 1);

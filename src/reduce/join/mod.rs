@@ -4,11 +4,11 @@
 //! at most one held row, take the fast path of [`fates`]; [`group`] has the general case.
 
 mod as_of;
+mod bucket;
 mod fates;
 mod group;
 mod hash_table;
 mod held;
-mod hits;
 mod key_filter;
 mod matches;
 mod nearest;
@@ -21,13 +21,14 @@ mod window;
 
 pub use hash_table::HashTable;
 pub use key_filter::{KeyFilter, KeyFilterPlan};
-pub use matches::{MatchCounter, MatchCounts};
+pub use matches::MatchCounter;
 pub use placement::Placement;
 pub use probe::Prober;
 pub use rules::{How, JoinRules};
 
 use std::sync::Arc;
 
+use super::hits::MatchCounts;
 use super::pairs::PairBatch;
 use super::{Emitter, Reducer, Sides};
 use crate::error::{Error, Result};

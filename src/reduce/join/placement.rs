@@ -4,7 +4,7 @@
 //! entry of its own. Finding that takes no hash, no search and no comparison, and an empty entry proves that there is
 //! no such key. Any other keys, such as a blank one, are hashed into buckets that follow those entries.
 
-use super::hash_table::ENTRIES;
+use super::bucket::ENTRIES;
 use crate::record::key::KeySpec;
 use crate::record::records;
 use crate::spill::Block;
@@ -15,7 +15,8 @@ const FILLED: u64 = 5;
 const SPARSELY_FILLED: u64 = 2;
 const CACHED_BUCKETS: u64 = 4096;
 /// Integers lie close together if the range from the least to the greatest has at most this many for each row.
-const MOST_INTEGERS_PER_ROW: u64 = 16;
+/// Their entries then take at most three times the memory that hashing them would.
+const MOST_INTEGERS_PER_ROW: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Placement {

@@ -2,12 +2,12 @@
 
 use super::fates::Fate;
 use super::hash_table::{HashTable, KeyRows, Likely};
-use super::hits::Hits;
 use super::search::{ByHash, ByValue, Search, WAVE, Wave};
 use super::{HeldRows, How, JoinRules, Joiner};
 use crate::error::Result;
 use crate::record::cpu::accelerated;
 use crate::record::{Batch, Record, Tagged, records};
+use crate::reduce::hits::Hits;
 use crate::reduce::pairs::PairBatch;
 use crate::reduce::{Emitter, RowStep, Sides};
 

@@ -5,10 +5,10 @@
 //! *waves*, and other waves are joined while one waits.
 
 use super::hash_table::{EntryNumber, HashTable, Likely, same_key};
-use super::hits::Hits;
 use crate::record::Record;
 use crate::record::buffer::Padded;
 use crate::record::key::KeySpec;
+use crate::reduce::hits::Hits;
 
 /// Rows whose cache misses overlap. The processor drops most of a longer burst of requests for memory.
 pub const WAVE: usize = 4;

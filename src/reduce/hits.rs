@@ -1,8 +1,11 @@
 //! Counts how often each key of a lookup side has been found.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
+use crate::record::buffer::Padded;
 use crate::record::cpu::prefetch_far;
+use crate::record::key::KeySpec;
 
 /// A count for each entry. Small counts keep each thread's own within the cache.
 #[derive(Default)]
@@ -51,4 +54,22 @@ impl Hits {
     pub fn prefetch(&self, entry: usize) {
         prefetch_far(&self.low, entry);
     }
+}
+/// How many rows of each integer key an anti join has left out because they have a partner.
+pub struct MatchCounts {
+    pub counted: Range<i64>,
+    pub hits: Hits,
+}
+
+impl MatchCounts {
+    #[inline(always)]
+    pub fn of(&self, key: Padded, spec: &KeySpec) -> u64 {
+        spec.plain_integer(key).map_or(0, |value| self.hits.of(place_of_count(value, &self.counted)))
+    }
+}
+
+/// Where the count of `value` is. All that are not among the `counted` have the last place, which stays zero.
+#[inline(always)]
+pub fn place_of_count(value: i64, counted: &Range<i64>) -> usize {
+    (value.wrapping_sub(counted.start) as u64).min(counted.end.abs_diff(counted.start)) as usize
 }
